@@ -1,0 +1,56 @@
+//! Why pgtwice could not do its job. A fault in a migration is a finding, never one of these.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The message names the cause, the place and the way out. It never holds a password.
+#[derive(Debug, Clone, Serialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    /// A flag or argument makes no sense.
+    Usage,
+    NoProject,
+    NoMigration,
+    Config,
+    Io,
+    /// The input is past a documented limit.
+    Limit,
+    Git,
+    /// No PostgreSQL server could be found or started.
+    NoServer,
+    Connection,
+    CreateDatabase,
+    /// The server lacks an extension or a syntax that the migrations need.
+    ServerUnsuitable,
+    /// The server failed at something other than a migration.
+    Server,
+    /// Set-up SQL, a hook or a seed failed.
+    Setup,
+    /// Going on could harm something that pgtwice does not own.
+    Refused,
+    Cancelled,
+    Internal,
+}
+
+impl Error {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
+
+    /// `action` completes "Cannot …", as in `read` or `create the folder`.
+    pub fn io(action: &str, path: &Path, cause: impl std::fmt::Display) -> Self {
+        let message = format!("Cannot {action} {}: {cause}", path.display());
+        Self::new(ErrorCode::Io, message)
+    }
+}

@@ -1,0 +1,5 @@
+//! Folders to an ordered list of migrations.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,94 @@
+//! What the analyzer says of one migration.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Finding;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Analysis {
+    pub idempotency: Idempotency,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub safety: Option<Safety>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub performance: Option<Performance>,
+    pub best_practices: BestPractices,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Idempotency {
+    pub score: u32,
+    pub verdict: StaticVerdict,
+    /// A syntax error is reported here too.
+    pub issues: Vec<Finding>,
+    /// The safe patterns that were recognised.
+    pub patterns: Vec<Pattern>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum StaticVerdict {
+    Idempotent,
+    NotIdempotent,
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pattern {
+    pub pattern: String,
+    pub line: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Safety {
+    pub score: u32,
+    pub destructive: bool,
+    pub level: RiskLevel,
+    pub risks: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RiskLevel {
+    #[default]
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Performance {
+    pub score: u32,
+    pub potential_impact: Impact,
+    pub concerns: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Impact {
+    #[default]
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BestPractices {
+    pub score: u32,
+    pub recommendations: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl Analysis {
+    /// The findings of every category.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        (self.idempotency.issues.iter())
+            .chain(self.safety.iter().flat_map(|safety| &safety.risks))
+            .chain(self.performance.iter().flat_map(|performance| &performance.concerns))
+            .chain(&self.best_practices.findings)
+    }
+}

@@ -1,0 +1,13 @@
+//! Text to statements. The only caller of pg_query.
+
+pub mod ast;
+mod native;
+mod parse;
+mod quote;
+mod source;
+mod tokens;
+
+pub use parse::{Statement, SyntaxError, on_deep_stack, parse, split};
+pub use quote::{quote_identifier, quote_literal};
+pub use source::{Script, SourceFile, Span};
+pub use tokens::{Token, TokenKind, code_tokens, tokens};
