@@ -3,6 +3,7 @@
 pub mod ast;
 mod native;
 mod parse;
+pub mod plpgsql;
 mod quote;
 mod source;
 mod tokens;

@@ -6,8 +6,8 @@ use super::ast::NodeEnum;
 use super::{Script, Span, Token, TokenKind, code_tokens, native};
 use crate::diagnostic::{Finding, Severity};
 
-/// The deepest expression that gets a tree. PostgreSQL's default stack gives out near here too.
-pub const MAX_DEPTH: usize = 10_000;
+/// libpg_query encodes about half this depth, but overflows its stack before it refuses much more.
+const MAX_DEPTH: usize = 10_000;
 /// No shorter text can pass `MAX_DEPTH` or cost much memory, so it is parsed in one call.
 const SHORT_TEXT_BYTES: usize = MAX_DEPTH * 2;
 /// How many rows of a long `VALUES` list are kept in its tree.
@@ -18,7 +18,7 @@ const STACK_BYTES: usize = 128 << 20;
 pub struct Statement {
     /// From the first token to the last, without the semicolon.
     pub span: Span,
-    /// `None` if the statement is nested deeper than `MAX_DEPTH`.
+    /// `None` if the statement is nested too deeply.
     pub tree: Option<NodeEnum>,
     /// What to add to a location in the tree to get an offset in the parsed text.
     pub base: usize,
@@ -41,9 +41,9 @@ pub fn split(text: &str) -> Result<Vec<Span>, SyntaxError> {
 
 /// Call this, and walk and drop its trees, inside `on_deep_stack`.
 pub fn parse(text: &str) -> Result<Vec<Statement>, SyntaxError> {
-    if text.len() > SHORT_TEXT_BYTES {
-        return split(text)?.into_iter().map(|span| parse_one(text, span)).collect();
-    }
+    let Some(Ok(parsed)) = (text.len() <= SHORT_TEXT_BYTES).then(|| native::parse(text)) else {
+        return Ok(split(text)?.into_iter().map(|span| parse_one(text, span)).collect());
+    };
     let statement = |raw: pg_query::protobuf::RawStmt| {
         let start = raw.stmt_location as usize;
         // A length of zero means the rest of the text.
@@ -55,7 +55,7 @@ pub fn parse(text: &str) -> Result<Vec<Statement>, SyntaxError> {
             sampled: false,
         }
     };
-    Ok(native::parse(text)?.stmts.into_iter().map(statement).collect())
+    Ok(parsed.stmts.into_iter().map(statement).collect())
 }
 
 /// Runs `work` on a rayon pool whose stacks hold the deepest tree that `parse` returns.
@@ -96,7 +96,8 @@ impl SyntaxError {
     }
 }
 
-fn parse_one(text: &str, span: Span) -> Result<Statement, SyntaxError> {
+/// The statement's syntax is known to be right, so only its depth can keep it from a tree.
+fn parse_one(text: &str, span: Span) -> Statement {
     let whole = &text[span.clone()];
     let (mut sample, mut too_deep) = (None, false);
     if whole.len() > SHORT_TEXT_BYTES {
@@ -104,13 +105,9 @@ fn parse_one(text: &str, span: Span) -> Result<Statement, SyntaxError> {
         too_deep = depth(&tokens) > MAX_DEPTH;
         sample = bulk_of_values(&tokens).map(|bulk| [&whole[..bulk.start], &whole[bulk.end..]].concat());
     }
-    let tree = if too_deep {
-        None
-    } else {
-        let parsed = native::parse(sample.as_deref().unwrap_or(whole)).map_err(|error| error.shifted(span.start))?;
-        parsed.stmts.into_iter().next().and_then(|raw| raw.stmt?.node)
-    };
-    Ok(Statement { base: span.start, span, tree, sampled: sample.is_some() })
+    let parsed = if too_deep { None } else { native::parse(sample.as_deref().unwrap_or(whole)).ok() };
+    let tree = parsed.and_then(|parsed| parsed.stmts.into_iter().next()?.stmt?.node);
+    Statement { base: span.start, span, tree, sampled: sample.is_some() }
 }
 
 /// An upper bound on a tree's depth: brackets and chained operators each add a level.
@@ -219,7 +216,8 @@ mod tests {
             let sql = format!("select 'a'{}", " || 'b'".repeat(links));
             on_deep_stack(|| parse(&sql).unwrap()[0].tree.is_some())
         };
-        assert!(has_tree(5000));
+        assert!(has_tree(4900));
+        assert!(!has_tree(6000));
         assert!(!has_tree(100_000));
     }
 }
