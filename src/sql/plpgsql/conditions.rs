@@ -43,5 +43,7 @@ pub fn sqlstate_of(condition: &str) -> &str {
 /// Whether `WHEN condition` handles an error. A code that ends in 000 covers its whole class.
 pub fn catches(condition: &str, sqlstate: &str) -> bool {
     let code = sqlstate_of(condition);
-    condition == "others" || code == sqlstate || code.strip_suffix("000").is_some_and(|class| sqlstate.starts_with(class))
+    condition == "others"
+        || code == sqlstate
+        || code.strip_suffix("000").is_some_and(|class| sqlstate.starts_with(class))
 }

@@ -20,7 +20,7 @@ pub struct Fragment {
     /// Where it stands in the body.
     pub span: Span,
     pub sql: String,
-    parsed: OnceLock<Option<Statement>>,
+    parsed: OnceLock<Option<Box<Statement>>>,
 }
 
 #[derive(Debug, Default)]
@@ -62,18 +62,41 @@ pub type Target = Vec<String>;
 #[derive(Debug)]
 pub enum Action {
     Block(Block),
-    Assign { target: Target, value: Fragment },
+    Assign {
+        target: Target,
+        value: Fragment,
+    },
     /// `IF` and `CASE`.
-    Branch { arms: Vec<(Fragment, Vec<Instruction>)>, otherwise: Vec<Instruction> },
-    Loop { label: Option<String>, over: Iteration, body: Vec<Instruction> },
+    Branch {
+        arms: Vec<(Fragment, Vec<Instruction>)>,
+        otherwise: Vec<Instruction>,
+    },
+    Loop {
+        label: Option<String>,
+        over: Iteration,
+        body: Vec<Instruction>,
+    },
     /// `EXIT`, or `CONTINUE` if it does not leave the loop.
-    Exit { leaves: bool, label: Option<String>, when: Option<Fragment> },
+    Exit {
+        leaves: bool,
+        label: Option<String>,
+        when: Option<Fragment>,
+    },
     Return(Option<Fragment>),
     /// Without a condition, it raises the error being handled again.
-    Raise { condition: Option<String>, message: String },
+    Raise {
+        condition: Option<String>,
+        message: String,
+    },
     /// Any SQL statement, `PERFORM` included.
-    Sql { statement: Fragment, into: Vec<Target> },
-    Execute { command: Dynamic, into: Vec<Target> },
+    Sql {
+        statement: Fragment,
+        into: Vec<Target>,
+    },
+    Execute {
+        command: Dynamic,
+        into: Vec<Target>,
+    },
     /// `FETCH` and `GET DIAGNOSTICS`, which set variables to what only the server knows.
     Fetch(Vec<Target>),
     /// A notice, `NULL` and the like.
@@ -91,11 +114,27 @@ pub enum Iteration {
     Forever,
     While(Fragment),
     /// The fragment selects the first value, the last and the step.
-    Range { variable: String, bounds: Fragment, reverse: bool },
-    Query { targets: Vec<Target>, query: Fragment },
-    Execute { targets: Vec<Target>, command: Dynamic },
-    Cursor { targets: Vec<Target>, cursor: String },
-    Array { targets: Vec<Target>, array: Fragment },
+    Range {
+        variable: String,
+        bounds: Fragment,
+        reverse: bool,
+    },
+    Query {
+        targets: Vec<Target>,
+        query: Fragment,
+    },
+    Execute {
+        targets: Vec<Target>,
+        command: Dynamic,
+    },
+    Cursor {
+        targets: Vec<Target>,
+        cursor: String,
+    },
+    Array {
+        targets: Vec<Target>,
+        array: Fragment,
+    },
 }
 
 impl Fragment {
@@ -105,7 +144,7 @@ impl Fragment {
 
     /// `None` if it is not one valid statement.
     pub fn statement(&self) -> Option<&Statement> {
-        self.parsed.get_or_init(|| super::parse(&self.sql).ok()?.pop()).as_ref()
+        self.parsed.get_or_init(|| super::parse(&self.sql).ok()?.pop().map(Box::new)).as_deref()
     }
 }
 

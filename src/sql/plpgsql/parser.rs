@@ -3,7 +3,7 @@
 use super::{Action, Block, Dynamic, Fragment, Handler, Instruction, Iteration, Target, Variable};
 use crate::sql::{Span, SyntaxError, Token, TokenKind, tokens};
 
-const MAX_NESTING: usize = 200;
+const MAX_NESTING: usize = 100;
 
 type Parsed<T> = Result<T, SyntaxError>;
 
@@ -135,7 +135,9 @@ impl<'a> Parser<'a> {
             ("return", [word, ..]) if word.is("next") => Action::Nothing,
             ("return", _) => Action::Return(Some(self.expression(rest))),
             ("perform", _) => sql(Fragment::new(self.span_of(whole), self.expression(rest).sql)),
-            ("fetch", _) => Action::Fetch(position(rest, &["into"]).map(|at| targets(&rest[at + 1..]).0).unwrap_or_default()),
+            ("fetch", _) => {
+                Action::Fetch(position(rest, &["into"]).map(|at| targets(&rest[at + 1..]).0).unwrap_or_default())
+            }
             ("get", _) => {
                 let assigned = rest.windows(2).filter(|pair| pair[1].is("=") || pair[1].is(":="));
                 Action::Fetch(assigned.filter_map(|pair| Some(vec![pair[0].name()?])).collect())
@@ -147,7 +149,8 @@ impl<'a> Parser<'a> {
     /// Blanks the `INTO` clause, which is PL/pgSQL's, so that offsets stay true.
     fn sql_with_into(&self, whole: &'a [Token<'a>]) -> Action {
         let mut statement = self.fragment("", whole);
-        let is_clause = |&at: &usize| whole[at].is("into") && !["insert", "merge"].iter().any(|verb| whole[at - 1].is(verb));
+        let is_clause =
+            |&at: &usize| whole[at].is("into") && !["insert", "merge"].iter().any(|verb| whole[at - 1].is(verb));
         let returns_rows = !["create", "alter", "import"].iter().any(|verb| whole[0].is(verb));
         let Some(at) = (1..whole.len()).find(is_clause).filter(|_| returns_rows) else {
             return Action::Sql { statement, into: Vec::new() };
@@ -394,7 +397,8 @@ mod tests {
         .unwrap();
         let fragments = block.fragments();
         assert!(fragments.iter().all(|fragment| fragment.statement().is_some()));
-        let sql: Vec<String> = fragments.iter().map(|f| f.sql.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        let sql: Vec<String> =
+            fragments.iter().map(|f| f.sql.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         let expected = "SELECT 1|select 2|SELECT case when n = 1 then 2 else 3 end|select count(*) from t|SELECT 3, n, 2|\
             SELECT i = 2|SELECT found|SELECT n > 1|SELECT f()|SELECT 'x'|SELECT 4|SELECT (n) IN (1, 2)|\
             insert into t values (1) returning id|drop table t";
