@@ -1,5 +1,23 @@
 //! Folders to an ordered list of migrations.
 
+mod config;
+mod discover;
+mod files;
+mod graphile;
+mod load;
 mod model;
+pub mod paths;
+mod placeholders;
+mod plain;
+pub mod problem;
+mod select;
+mod write;
 
+pub use config::{CONFIG_FILE, Config, ScratchConfig, TargetClass, TargetConfig, nearest};
+pub use discover::{Location, locate};
+pub use files::Overlay;
+pub use graphile::{MinifierRejection, is_sealed, minifier_rejection};
+pub use load::{LoadOptions, load, load_located, load_lone};
 pub use model::*;
+pub use plain::split_queries;
+pub use write::{replace_file, write_back};

@@ -3,12 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::diagnostic::{Finding, Severity};
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+use super::load::Reader;
+use crate::diagnostic::{Finding, Place, Severity};
+use crate::error::Error;
 use crate::sql::{Script, Span};
 
 #[derive(Debug, Clone, Default)]
 pub struct Project {
     pub root: PathBuf,
+    /// The folder that holds the migrations.
+    pub folder: PathBuf,
     pub layout: Layout,
     /// In run order. A Graphile project's current migration is the last, even when blank.
     pub migrations: Vec<Migration>,
@@ -30,9 +37,44 @@ pub struct Project {
     pub rule_levels: BTreeMap<String, Option<Severity>>,
     /// Broken hashes, duplicate versions and the like.
     pub problems: Vec<Finding>,
+    /// What pgtwice assumed or stood in while loading, each as a sentence for the user.
+    pub notices: Vec<String>,
+    /// Why `.gmrc.js` did not load. Static commands go on without it; running SQL must not.
+    pub config_failure: Option<Error>,
+    /// `pgtwice.toml` as written.
+    pub config: Config,
+    /// The variables of `--env-file`.
+    pub env: Environment,
+    pub graphile: GraphileFacts,
+    /// What `reread` and `add_draft` read with.
+    pub reader: Reader,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+/// The process's environment, under the variables of `--env-file`.
+#[derive(Debug, Clone, Default)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+/// All empty in a plain folder.
+#[derive(Debug, Clone, Default)]
+pub struct GraphileFacts {
+    /// The current migration is `current/`, where `--! no-transaction` is not allowed.
+    pub current_is_folder: bool,
+    /// A `--! no-transaction` in the current migration that `watch` overlooks, as it is not on the first line.
+    pub misplaced_no_transaction: Option<Place>,
+    /// The tracking row of each committed migration, at the migration's index.
+    pub seals: Vec<Seal>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Seal {
+    pub hash: String,
+    pub previous_hash: Option<String>,
+    /// Without the message, as in `000001.sql`.
+    pub filename: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Layout {
     Graphile,
     #[default]
@@ -67,7 +109,8 @@ pub struct Hook {
     pub as_root: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum HookTime {
     BeforeReset,
     AfterReset,
@@ -85,4 +128,51 @@ pub enum HookAction {
         command: String,
         allowed: bool,
     },
+}
+
+impl Environment {
+    /// `None` if the variable is unset or empty.
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.0.get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
+    }
+}
+
+impl Layout {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Graphile => "Graphile Migrate",
+            Self::Numbered => "numbered files",
+            Self::UpDown => "up/down pairs",
+            Self::Prisma => "Prisma",
+            Self::Drizzle => "Drizzle",
+            Self::Diesel => "Diesel",
+            Self::Flyway => "Flyway",
+            Self::Goose => "goose",
+            Self::Dbmate => "dbmate",
+            Self::Supabase => "Supabase",
+        }
+    }
+}
+
+impl HookTime {
+    pub const ALL: [Self; 6] = [
+        Self::BeforeReset,
+        Self::AfterReset,
+        Self::BeforeAllMigrations,
+        Self::AfterAllMigrations,
+        Self::BeforeCurrent,
+        Self::AfterCurrent,
+    ];
+
+    /// Its key in `.gmrc`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BeforeReset => "beforeReset",
+            Self::AfterReset => "afterReset",
+            Self::BeforeAllMigrations => "beforeAllMigrations",
+            Self::AfterAllMigrations => "afterAllMigrations",
+            Self::BeforeCurrent => "beforeCurrent",
+            Self::AfterCurrent => "afterCurrent",
+        }
+    }
 }

@@ -1,0 +1,131 @@
+//! Finds the project that a path belongs to.
+
+use std::path::{Path, PathBuf};
+
+use super::files::{Files, Overlay};
+use super::graphile::{self, GMRC_FILES};
+use super::{CONFIG_FILE, Layout, paths, plain};
+use crate::error::{Error, ErrorCode, Result};
+
+/// Where tools keep their migrations. A longer name stands before any that it ends with.
+const USUAL_FOLDERS: [&str; 12] = [
+    "src/main/resources/db/migration",
+    "prisma/migrations",
+    "supabase/migrations",
+    "drizzle/migrations",
+    "database/migrations",
+    "db/migrations",
+    "sql/migrations",
+    "migrations",
+    "db/migration",
+    "db/migrate",
+    "drizzle",
+    "sql",
+];
+const SEARCH_DEPTH: usize = 4;
+
+/// What is known of a project before its configuration is read. At least one field is set.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location {
+    /// The nearest folder that holds `pgtwice.toml` or a `.gmrc`.
+    pub configured: Option<PathBuf>,
+    /// The root and the folder of migrations that were recognised on the way up to it.
+    pub bare: Option<(PathBuf, PathBuf)>,
+}
+
+/// Walks up from a file or folder, to the top of its git repository at most.
+pub fn locate(path: &Path, overlay: &Overlay) -> Option<Location> {
+    let files = Files { root: PathBuf::new(), overlay: overlay.clone() };
+    let path = paths::absolute(path);
+    let from_file = !files.is_folder(&path);
+    let mut location = Location::default();
+    for (height, folder) in path.ancestors().skip(from_file.into()).enumerate() {
+        if is_configured(&files, folder) {
+            location.configured = Some(folder.to_owned());
+            break;
+        }
+        if location.bare.is_none() {
+            location.bare = bare_at(&files, folder, height, from_file);
+        }
+        if folder.join(".git").exists() {
+            break;
+        }
+    }
+    (location != Location::default()).then_some(location)
+}
+
+/// The folder of migrations in a root whose configuration names none.
+pub(super) fn usual_folder(files: &Files, root: &Path) -> Option<PathBuf> {
+    let folders = USUAL_FOLDERS.iter().map(|name| root.join(name));
+    folders.chain([root.to_owned()]).find(|folder| recognise(files, folder).is_some())
+}
+
+/// The only project below the top of a repository. Anything else is an error that lists the choices.
+pub(super) fn only_project_below(start: &Path) -> Result<Location> {
+    let mut found = Vec::new();
+    if start.join(".git").exists() {
+        let mut walk =
+            walkdir::WalkDir::new(start).min_depth(1).max_depth(SEARCH_DEPTH).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
+            let name = entry.file_name().to_string_lossy();
+            let skipped = name.starts_with('.') || ["node_modules", "target", "vendor"].contains(&&*name);
+            let is_project = !skipped
+                && (is_configured(&Files::default(), entry.path())
+                    || name == "migrations" && recognise(&Files::default(), entry.path()).is_some());
+            found.extend(is_project.then(|| entry.path().to_owned()));
+            if skipped || is_project {
+                walk.skip_current_dir();
+            }
+        }
+    }
+    if let [only] = &found[..]
+        && let Some(location) = locate(only, &Overlay::new())
+    {
+        return Ok(location);
+    }
+    let names: Vec<String> = found.iter().map(|root| paths::relative(start, root)).collect();
+    Err(if names.is_empty() {
+        no_project(start)
+    } else {
+        let message =
+            format!("{} holds several projects: {}. Name the one you mean.", start.display(), names.join(", "));
+        Error::new(ErrorCode::NoProject, message)
+    })
+}
+
+pub(super) fn no_project(start: &Path) -> Error {
+    let message = format!(
+        "No migrations found at {}. pgtwice looks for a .gmrc, a {CONFIG_FILE}, or a folder of numbered SQL files \
+         such as migrations/001_users.sql. Name the project's folder, or one SQL file.",
+        start.display()
+    );
+    Error::new(ErrorCode::NoProject, message)
+}
+
+fn is_configured(files: &Files, folder: &Path) -> bool {
+    GMRC_FILES.iter().chain([&CONFIG_FILE]).any(|name| files.is_file(&folder.join(name)))
+}
+
+fn bare_at(files: &Files, folder: &Path, height: usize, from_file: bool) -> Option<(PathBuf, PathBuf)> {
+    let holds_start = match height {
+        0 => recognise(files, folder).is_some(),
+        1 => matches!(recognise(files, folder), Some(Layout::Graphile | Layout::Prisma | Layout::Diesel)),
+        _ => graphile::is_migrations_folder(files, folder),
+    };
+    if !holds_start {
+        let usual = || USUAL_FOLDERS.iter().map(|name| folder.join(name)).find(|it| recognise(files, it).is_some());
+        return Some((folder.to_owned(), (!from_file).then(usual)??));
+    }
+    // `committed/` and `current/` hold numbered files, but the project is the folder above.
+    if let Some(parent) = folder.parent().filter(|parent| graphile::is_migrations_folder(files, parent)) {
+        return bare_at(files, parent, 1, from_file);
+    }
+    let usual = USUAL_FOLDERS.iter().find(|name| (from_file || height > 0) && folder.ends_with(name));
+    let root = folder.ancestors().nth(usual.map_or(0, |name| name.split('/').count()))?;
+    Some((root.to_owned(), folder.to_owned()))
+}
+
+pub(super) fn recognise(files: &Files, folder: &Path) -> Option<Layout> {
+    if graphile::is_migrations_folder(files, folder) { Some(Layout::Graphile) } else { plain::recognise(files, folder) }
+}

@@ -1,0 +1,120 @@
+//! A project's files as they are on disk, under an overlay.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::paths;
+use crate::error::{Error, ErrorCode, Result};
+use crate::sql::SourceFile;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// Contents that replace what is on disk, by absolute path. `None` hides a file.
+pub type Overlay = BTreeMap<PathBuf, Option<Arc<[u8]>>>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Files {
+    pub root: PathBuf,
+    pub overlay: Overlay,
+}
+
+/// A file's text, and what decoding it showed.
+#[derive(Debug, Clone)]
+pub struct Text {
+    pub file: Arc<SourceFile>,
+    /// The encoding that its byte order mark names, if it has one.
+    pub marked: Option<&'static Encoding>,
+    pub malformed: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+}
+
+impl Text {
+    pub fn decode(name: String, bytes: &[u8]) -> Self {
+        let (text, _, malformed) = UTF_8.decode(bytes);
+        let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        Self { file: SourceFile::new(name, text), marked, malformed }
+    }
+}
+
+impl Files {
+    pub fn name_of(&self, path: &Path) -> String {
+        paths::relative(&self.root, path)
+    }
+
+    pub fn path_of(&self, name: impl AsRef<Path>) -> PathBuf {
+        paths::absolute(&self.root.join(name))
+    }
+
+    pub fn is_file(&self, path: &Path) -> bool {
+        self.overlay.get(path).map_or_else(|| path.is_file(), Option::is_some)
+    }
+
+    pub fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir() || self.overlaid_in(path).any(|(_, present)| present)
+    }
+
+    pub fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        match self.overlay.get(path) {
+            Some(Some(bytes)) => Ok(bytes.to_vec()),
+            Some(None) => Err(Error::io("read", path, "it is not staged in git")),
+            None => read_bounded(path),
+        }
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Text> {
+        Ok(Text::decode(self.name_of(path), &self.bytes(path)?))
+    }
+
+    pub fn read_if_present(&self, path: &Path) -> Result<Option<Text>> {
+        self.is_file(path).then(|| self.read(path)).transpose()
+    }
+
+    /// Sorted by name. A folder that does not exist is empty.
+    pub fn list(&self, folder: &Path) -> Result<Vec<Entry>> {
+        let mut entries = BTreeMap::new();
+        if folder.is_dir() {
+            let failed = |cause| Error::io("list", folder, cause);
+            for entry in std::fs::read_dir(folder).map_err(failed)? {
+                let entry = entry.map_err(failed)?;
+                let kind = entry.file_type().map_err(failed)?;
+                let is_folder = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
+                entries.insert(entry.file_name().to_string_lossy().into_owned(), is_folder);
+            }
+        }
+        for (entry, present) in self.overlaid_in(folder) {
+            if present {
+                entries.insert(entry.name, entry.is_folder);
+            } else if !entry.is_folder {
+                entries.remove(&entry.name);
+            }
+        }
+        Ok(entries.into_iter().map(|(name, is_folder)| Entry { name, is_folder }).collect())
+    }
+
+    /// The folder's entries that the overlay touches, and whether it supplies or hides the file.
+    fn overlaid_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (Entry, bool)> + 'a {
+        let inside = self.overlay.range(folder.to_owned()..).take_while(move |(path, _)| path.starts_with(folder));
+        inside.filter_map(move |(path, content)| {
+            let mut parts = path.strip_prefix(folder).ok()?.iter();
+            let name = parts.next()?.to_string_lossy().into_owned();
+            Some((Entry { name, is_folder: parts.next().is_some() }, content.is_some()))
+        })
+    }
+}
+
+fn read_bounded(path: &Path) -> Result<Vec<u8>> {
+    let failed = |cause| Error::io("read", path, cause);
+    if std::fs::metadata(path).map_err(failed)?.len() > MAX_FILE_BYTES {
+        let message = format!("{} is larger than the limit of {} MB.", path.display(), MAX_FILE_BYTES >> 20);
+        return Err(Error::new(ErrorCode::Limit, message));
+    }
+    std::fs::read(path).map_err(failed)
+}

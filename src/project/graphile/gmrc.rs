@@ -1,0 +1,186 @@
+//! `.gmrc`: the settings that decide what a migration's text is and what runs around it.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
+use super::javascript;
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::config::Setting;
+use crate::project::files::Files;
+use crate::project::{Environment, Hook, HookAction, HookTime, Layout, LoadOptions, Project, placeholders};
+
+/// The first that exists counts.
+pub const GMRC_FILES: [&str; 3] = [".gmrc", ".gmrc.js", ".gmrc.cjs"];
+
+#[derive(Debug, Default)]
+pub struct Gmrc {
+    /// `None` if the project has none.
+    name: Option<&'static str>,
+    settings: Settings,
+    env: Environment,
+    failure: Option<Error>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    connection_string: Option<String>,
+    database_owner: Option<String>,
+    migrations_folder: Option<String>,
+    pg_settings: Option<BTreeMap<String, Setting>>,
+    placeholders: Option<BTreeMap<String, Option<String>>>,
+    /// The hooks are among these.
+    #[serde(flatten)]
+    others: BTreeMap<String, serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an action is a file's name, or an object with `file` or `command`")]
+enum Action {
+    File(String),
+    Sql { file: String, shadow: Option<bool>, root: Option<bool> },
+    Command { command: String, shadow: Option<bool>, root: Option<bool> },
+}
+
+impl Gmrc {
+    pub fn read(files: &Files, options: &LoadOptions) -> Result<Self> {
+        let name = GMRC_FILES.into_iter().find(|name| files.is_file(&files.path_of(name)));
+        let mut gmrc = Self { name, env: options.env.clone(), ..Self::default() };
+        let Some(name) = name else { return Ok(gmrc) };
+        let path = files.path_of(name);
+        if name == ".gmrc" {
+            gmrc.settings = json5::from_str(&files.read(&path)?.file.text).map_err(|cause| gmrc.error(cause))?;
+            return Ok(gmrc);
+        }
+        match javascript::evaluate(&files.root, &path, options) {
+            Ok(evaluated) => {
+                gmrc.settings = serde_json::from_value(evaluated.config).map_err(|cause| gmrc.error(cause))?;
+                gmrc.env = Environment(evaluated.env);
+            }
+            Err(cause) => gmrc.failure = Some(gmrc.error(cause)),
+        }
+        Ok(gmrc)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.name.is_some()
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.exists() && self.failure.is_none()
+    }
+
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    pub fn migrations_folder(&self) -> Option<&str> {
+        self.is_loaded().then(|| self.settings.migrations_folder.as_deref().unwrap_or("migrations"))
+    }
+
+    /// Sets the project's database, owner, settings and placeholders. A plain folder has only `DATABASE_URL`.
+    pub fn apply(&self, project: &mut Project) -> Result<()> {
+        let settings = &self.settings;
+        let url = settings.connection_string.clone().or_else(|| self.env.get("DATABASE_URL"));
+        let (user, database) = url.as_deref().map(user_and_database).unwrap_or_default();
+        if let Some(database) = project.config.scratch.database.clone().or(database) {
+            project.database = database;
+        }
+        if let Some(owner) = settings.database_owner.clone().or(user) {
+            project.owner = owner;
+        }
+        if project.layout != Layout::Graphile {
+            return Ok(());
+        }
+        if let Some(failure) = &self.failure {
+            project.notices.push(format!("{failure}. Going on without its settings."));
+            project.config_failure = Some(failure.clone());
+        }
+        project.pg_settings = settings.pg_settings.iter().flatten().map(|(k, v)| (k.clone(), v.text())).collect();
+        project.reader.guesses_placeholders = !self.is_loaded();
+        self.apply_placeholders(project)
+    }
+
+    fn apply_placeholders(&self, project: &mut Project) -> Result<()> {
+        let values = &mut project.reader.placeholders.0;
+        let mut missing = Vec::new();
+        for (key, value) in self.settings.placeholders.iter().flatten() {
+            if !placeholders::is_graphile_key(key) {
+                return Err(self.error(format!("the placeholder `{key}` is not a colon and a name in capitals")));
+            }
+            match value.clone().and_then(|value| if value == "!ENV" { self.env.get(&key[1..]) } else { Some(value) }) {
+                Some(value) => drop(values.insert(key.clone(), value)),
+                None if project.config.placeholders.contains_key(key) => {}
+                None => missing.push(key.clone()),
+            }
+        }
+        values.insert(":DATABASE_NAME".to_owned(), project.database.clone());
+        values.insert(":DATABASE_OWNER".to_owned(), project.owner.clone());
+        missing.retain(|key| !values.contains_key(key));
+        project.stand_in_placeholders(missing, "The environment lacks what the placeholders need");
+        Ok(())
+    }
+
+    /// The actions that are not for the shadow database alone.
+    pub fn hooks(&self, project: &Project) -> Result<Vec<Hook>> {
+        let mut hooks = Vec::new();
+        for when in HookTime::ALL {
+            let actions = match self.settings.others.get(when.name()) {
+                None | Some(serde_json::Value::Null) => &[],
+                Some(serde_json::Value::Array(actions)) => &actions[..],
+                Some(action) => std::slice::from_ref(action),
+            };
+            for action in actions {
+                let action =
+                    Action::deserialize(action).map_err(|cause| self.error(format!("{}: {cause}", when.name())))?;
+                let sql = |file: &str, root: bool| -> Result<Hook> {
+                    let script = project.read_script(&project.folder.join(file.trim_start_matches(['!', '/'])))?;
+                    Ok(Hook { when, action: HookAction::Sql(script), as_root: root || file.starts_with('!') })
+                };
+                hooks.push(match action {
+                    Action::Sql { shadow: Some(true), .. } | Action::Command { shadow: Some(true), .. } => continue,
+                    Action::File(file) => sql(&file, false)?,
+                    Action::Sql { file, root, .. } => sql(&file, root == Some(true))?,
+                    Action::Command { command, root, .. } => {
+                        let allowed = project.config.scratch.run_hooks.contains(&when);
+                        Hook { when, action: HookAction::Command { command, allowed }, as_root: root == Some(true) }
+                    }
+                });
+            }
+        }
+        Ok(hooks)
+    }
+
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(ErrorCode::Config, format!("Cannot load {}: {cause}", self.name.unwrap_or_default()))
+    }
+}
+
+/// As node-postgres reads them. A URL of another kind of database gives neither.
+fn user_and_database(connection_string: &str) -> (Option<String>, Option<String>) {
+    // The URL standard allows no user without a host.
+    let Ok(url) = url::Url::parse(&connection_string.replacen("@/", "@localhost/", 1)) else { return (None, None) };
+    let parameter = |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+    let decoded = |text: &str| (!text.is_empty()).then(|| percent_decode_str(text).decode_utf8_lossy().into_owned());
+    let user = parameter("user").or_else(|| decoded(url.username()));
+    match url.scheme() {
+        "socket" => (user, parameter("db")),
+        "postgres" | "postgresql" | "pg" => (user, decoded(url.path().trim_start_matches('/'))),
+        _ => (None, None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_user_and_database_of_each_form() {
+        for url in ["postgres://a%20b:pw@host:1/db?ssl=true", "postgres://a%20b@/db", "socket:/run?db=db&user=a+b"] {
+            assert_eq!(user_and_database(url), (Some("a b".to_owned()), Some("db".to_owned())), "{url}");
+        }
+        assert_eq!(user_and_database("postgres:///db"), (None, Some("db".to_owned())));
+    }
+}

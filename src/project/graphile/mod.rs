@@ -1,0 +1,51 @@
+//! Graphile Migrate's projects, read as versions 1.4 and 2.0 read them.
+
+mod committed;
+mod current;
+mod gmrc;
+mod header;
+mod include;
+mod javascript;
+mod minifier;
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+pub use committed::{committed_migration, is_sealed};
+pub use current::{current_from_file, current_from_folder};
+pub use gmrc::{GMRC_FILES, Gmrc};
+pub use minifier::{MinifierRejection, minifier_rejection};
+
+use super::files::Files;
+use super::{Migration, Project};
+use crate::error::Result;
+use crate::sql::Script;
+
+pub fn is_migrations_folder(files: &Files, folder: &Path) -> bool {
+    let committed = folder.join("committed");
+    if !files.is_folder(&committed) {
+        return false;
+    }
+    let holds_sealed = || {
+        let first = files.list(&committed).ok()?.into_iter().find(|entry| header::number_of(&entry.name).is_some())?;
+        Some(is_sealed(&files.read(&committed.join(first.name)).ok()?.file.text))
+    };
+    files.is_file(&folder.join("current.sql")) || holds_sealed().unwrap_or(false)
+}
+
+pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {
+    let texts = committed::read_and_verify(project)?;
+    project.guess_placeholders(texts.iter().map(|text| text.file.text.as_str()));
+    let current = current::read(project)?;
+    project.migrations = texts.par_iter().map(|text| committed_migration(&project.reader, &text.file)).collect();
+    project.migrations.push(current);
+    project.hooks = gmrc.hooks(project)?;
+    Ok(())
+}
+
+/// Graphile Migrate sends the whole text as one query.
+fn migration(file: String, committed: bool, script: Script, in_transaction: bool) -> Migration {
+    let queries = std::iter::once(0..script.text().len()).collect();
+    Migration { file, committed, script, queries, in_transaction }
+}

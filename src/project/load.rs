@@ -1,0 +1,143 @@
+//! Reads a project's configuration, and then its migrations.
+
+use std::path::{Path, PathBuf};
+
+use super::discover::{self, Location};
+use super::files::{Files, Overlay};
+use super::graphile::{self, Gmrc};
+use super::placeholders::{self, Placeholders};
+use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain};
+use crate::error::{Error, ErrorCode, Result};
+use crate::sql::{self, Script};
+
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    pub overlay: Overlay,
+    pub env: Environment,
+    /// If set, a JavaScript `.gmrc` is evaluated only inside this folder.
+    pub javascript_under: Option<PathBuf>,
+}
+
+/// What it takes to read more of a project's files in the way that loading did.
+#[derive(Debug, Clone, Default)]
+pub struct Reader {
+    pub(super) files: Files,
+    pub(super) placeholders: Placeholders,
+    /// No configuration says which placeholders exist, so any that the SQL uses get a stand-in.
+    pub(super) guesses_placeholders: bool,
+}
+
+/// The project that a file or folder belongs to. A file outside any gives an empty project of unknown history.
+pub fn load(path: &Path, options: &LoadOptions) -> Result<Project> {
+    let path = paths::absolute(path);
+    if !options.overlay.contains_key(&path) {
+        path.metadata().map_err(|cause| Error::io("open", &path, cause))?;
+    }
+    match discover::locate(&path, &options.overlay) {
+        Some(location) => load_located(&location, options),
+        None if path.is_dir() => load_located(&discover::only_project_below(&path)?, options),
+        None => Ok(load_lone(path.parent().unwrap_or(&path), options)),
+    }
+}
+
+/// A project with no migrations and an unknown history, to add a draft to.
+pub fn load_lone(root: &Path, options: &LoadOptions) -> Project {
+    let mut project = empty_project(&paths::absolute(root), options);
+    project.reader.guesses_placeholders = true;
+    project
+}
+
+pub fn load_located(location: &Location, options: &LoadOptions) -> Result<Project> {
+    let configured = location.configured.as_ref().map(|root| configure(root, None, options)).transpose()?;
+    let (project, gmrc) = match (configured, &location.bare) {
+        (Some(found), None) => found,
+        (Some(found), Some((_, folder))) if folder.starts_with(&found.0.folder) => found,
+        (_, Some((root, folder))) => configure(root, Some(folder), options)?,
+        (None, None) => return Err(discover::no_project(Path::new("."))),
+    };
+    // The analyzer uses the same pool next, so only one is ever started.
+    sql::on_deep_stack(|| read_migrations(project, &gmrc))
+}
+
+fn empty_project(root: &Path, options: &LoadOptions) -> Project {
+    let files = Files { root: root.to_owned(), overlay: options.overlay.clone() };
+    Project {
+        root: root.to_owned(),
+        folder: root.to_owned(),
+        database: "app".to_owned(),
+        owner: "postgres".to_owned(),
+        env: options.env.clone(),
+        reader: Reader { files, ..Reader::default() },
+        ..Project::default()
+    }
+}
+
+fn configure(root: &Path, bare_folder: Option<&Path>, options: &LoadOptions) -> Result<(Project, Gmrc)> {
+    let mut project = empty_project(root, options);
+    let files = &project.reader.files;
+    let config = Config::read(files)?;
+    let gmrc = Gmrc::read(files, options)?;
+    let named = gmrc.migrations_folder().or(config.migrations.as_deref()).map(|name| files.path_of(name));
+    let folder = bare_folder.map(Path::to_owned).or(named).or_else(|| discover::usual_folder(files, root));
+    project.folder = folder.unwrap_or_else(|| root.join("migrations"));
+    let detected = if gmrc.exists() { Some(Layout::Graphile) } else { discover::recognise(files, &project.folder) };
+    project.layout = config.layout.or(detected).unwrap_or_default();
+    project.history_known = true;
+    project.pg_version = config.pg_version;
+    project.rule_levels = config.rule_levels();
+    project.config = config;
+    Ok((project, gmrc))
+}
+
+fn read_migrations(mut project: Project, gmrc: &Gmrc) -> Result<Project> {
+    if !gmrc.is_loaded() && !project.reader.files.is_folder(&project.folder) {
+        let message = format!(
+            "The folder {} does not exist. Name the folder of migrations in {CONFIG_FILE}: migrations = \"…\"",
+            project.folder.display()
+        );
+        return Err(gmrc.failure().cloned().unwrap_or(Error::new(ErrorCode::NoProject, message)));
+    }
+    gmrc.apply(&mut project)?;
+    let Project { config, reader, pg_settings, .. } = &mut project;
+    pg_settings.extend(config.pg_settings.iter().map(|(name, value)| (name.clone(), value.text())));
+    reader.placeholders.0.extend(config.placeholders.clone());
+    match project.layout {
+        Layout::Graphile => graphile::read(&mut project, gmrc)?,
+        _ => plain::read(&mut project)?,
+    }
+    let script = |name: &Option<String>| name.as_ref().map(|name| project.read_script(&project.root.join(name)));
+    (project.setup, project.seed) =
+        (script(&project.config.scratch.setup).transpose()?, script(&project.config.scratch.seed).transpose()?);
+    project.problems.retain_mut(|problem| match project.rule_levels.get(&problem.issue) {
+        Some(level) => level.inspect(|&severity| problem.severity = severity).is_some(),
+        None => true,
+    });
+    Ok(project)
+}
+
+impl Project {
+    /// Any SQL file, such as a seed, with the project's placeholders replaced.
+    pub fn read_script(&self, path: &Path) -> Result<Script> {
+        let text = self.reader.files.read(&paths::absolute(path))?;
+        Ok(self.reader.placeholders.apply(Script::whole(&text.file)))
+    }
+
+    /// Where no configuration declares the placeholders, stands in those that the texts use.
+    pub(super) fn guess_placeholders<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) {
+        if !self.reader.guesses_placeholders {
+            return;
+        }
+        let mut keys: std::collections::BTreeSet<String> = texts.into_iter().flat_map(placeholders::used_in).collect();
+        keys.retain(|key| !self.reader.placeholders.0.contains_key(key));
+        self.stand_in_placeholders(keys.into_iter().collect(), "No configuration gives a value");
+    }
+
+    pub(super) fn stand_in_placeholders(&mut self, keys: Vec<String>, cause: &str) {
+        if keys.is_empty() {
+            return;
+        }
+        let pairs: Vec<String> = keys.iter().map(|key| format!("{key} = {}", placeholders::stand_in(key))).collect();
+        self.notices.push(format!("{cause}, so pgtwice stands in {}.", pairs.join(", ")));
+        self.reader.placeholders.0.extend(keys.into_iter().map(|key| (key.clone(), placeholders::stand_in(&key))));
+    }
+}

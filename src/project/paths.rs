@@ -1,0 +1,43 @@
+//! Path arithmetic. Symbolic links are kept, so that names read as the user knows them.
+
+use std::path::{Component, Path, PathBuf};
+
+/// Absolute, and without `.` or `..`.
+pub fn absolute(path: &Path) -> PathBuf {
+    let mut clean = if path.is_absolute() { PathBuf::new() } else { std::env::current_dir().unwrap_or_default() };
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+/// The way from one absolute path to another, with forward slashes.
+pub fn relative(base: &Path, path: &Path) -> String {
+    let shared = base.components().zip(path.components()).take_while(|(ours, theirs)| ours == theirs).count();
+    let up = base.components().skip(shared).map(|_| "..".into());
+    let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    let parts: Vec<_> = up.chain(down).collect();
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}
+
+/// A name without its `.sql`, in any letter case.
+pub fn sql_stem(name: &str) -> Option<&str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    extension.eq_ignore_ascii_case("sql").then_some(stem)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_name_can_leave_its_base() {
+        let path = absolute(Path::new("/a/b/./../c/1.sql"));
+        assert_eq!(relative(Path::new("/a"), &path), "c/1.sql");
+        assert_eq!(relative(Path::new("/a/b"), &path), "../c/1.sql");
+    }
+}

@@ -1,0 +1,82 @@
+//! Textual replacement, in one pass, as Graphile Migrate does it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use memchr::memmem;
+
+use crate::sql::{self, Script, TokenKind};
+
+/// Literal text, and what replaces it.
+#[derive(Debug, Clone, Default)]
+pub struct Placeholders(pub BTreeMap<String, String>);
+
+impl Placeholders {
+    pub fn apply(&self, script: Script) -> Script {
+        let text = script.text().as_bytes();
+        let mut found = Vec::new();
+        for (key, value) in self.0.iter().filter(|(key, _)| !key.is_empty()) {
+            let needs_boundary = key.bytes().last().is_some_and(is_word_byte);
+            let spans = memmem::find_iter(text, key).map(|start| start..start + key.len());
+            let whole = spans.filter(|span| !(needs_boundary && text.get(span.end).copied().is_some_and(is_word_byte)));
+            found.extend(whole.map(|span| (span, value.as_str())));
+        }
+        if found.is_empty() {
+            return script;
+        }
+        found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+        found.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
+        script.replaced(found)
+    }
+}
+
+/// A value for a placeholder that has none. It serves as a role, a schema or a string.
+pub fn stand_in(key: &str) -> String {
+    key.trim_start_matches(':').to_ascii_lowercase()
+}
+
+pub fn is_graphile_key(key: &str) -> bool {
+    let rest = |b: &u8| b.is_ascii_uppercase() || b.is_ascii_digit() || *b == b'_';
+    matches!(key.as_bytes(), [b':', b'A'..=b'Z', tail @ ..] if !tail.is_empty() && tail.iter().all(rest))
+}
+
+/// What can only be a Graphile placeholder: a `:NAME` in the code, other than in an array's slice.
+pub fn used_in(text: &str) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    let mut brackets = 0;
+    for pair in sql::code_tokens(text).windows(2) {
+        let written = &text[pair[0].start..pair[1].end()];
+        match pair[0].text {
+            "[" => brackets += 1,
+            "]" => brackets -= 1,
+            ":" if brackets == 0 && pair[1].kind == TokenKind::Word && is_graphile_key(written) => {
+                keys.insert(written.to_owned());
+            }
+            _ => {}
+        }
+    }
+    keys
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::SourceFile;
+
+    #[test]
+    fn replaces_whole_keys_once_wherever_they_stand() {
+        let values = [(":DB", ":DB_NAME"), (":DB_NAME", "app"), ("{{x}}", "y")];
+        let placeholders = Placeholders(values.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect());
+        let script = Script::whole(&SourceFile::new("a.sql", ":DB ':DB_NAME' :DB_NAMES a::DB {{x}}z"));
+        assert_eq!(placeholders.apply(script).text(), ":DB_NAME 'app' :DB_NAMES a::DB_NAME yz");
+    }
+
+    #[test]
+    fn casts_slices_and_strings_are_no_placeholders() {
+        let used = used_in("grant x to :VISITOR; select a::TEXT, b[1:LAST], 'HH24:MI'");
+        assert_eq!(Vec::from_iter(used), [":VISITOR"]);
+    }
+}

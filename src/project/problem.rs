@@ -1,0 +1,74 @@
+//! The kinds of fault that loading finds in a project's files, as opposed to their SQL.
+
+use encoding_rs::UTF_8;
+
+use super::Layout;
+use super::files::Text;
+use crate::diagnostic::{Finding, Place, Severity};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Kind {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub summary: &'static str,
+}
+
+pub const INVALID_HASH: Kind = error("invalid_hash", "A committed migration does not match its hash");
+pub const BROKEN_CHAIN: Kind = error("broken_chain", "A committed migration does not follow the one before it");
+pub const INVALID_FILE: Kind = error("invalid_migration_file", "The migration tool cannot read a file");
+pub const INVALID_INCLUDE: Kind = error("invalid_include", "An include cannot be expanded");
+pub const PUBLISHED_CHANGED: Kind =
+    error("published_migration_changed", "A committed migration changed after it reached the default branch");
+pub const DUPLICATE_VERSION: Kind = warning("duplicate_version", "Two migrations have the same version");
+pub const NOT_SQL: Kind = warning("migration_not_sql", "A migration is not SQL, so pgtwice cannot run it");
+pub const IGNORED_FILE: Kind = warning("ignored_file", "The migration tool silently ignores a file");
+pub const FILE_ENCODING: Kind = warning("file_encoding", "A file is not plain UTF-8");
+
+pub const ALL: [Kind; 9] = [
+    INVALID_HASH,
+    BROKEN_CHAIN,
+    INVALID_FILE,
+    INVALID_INCLUDE,
+    PUBLISHED_CHANGED,
+    DUPLICATE_VERSION,
+    NOT_SQL,
+    IGNORED_FILE,
+    FILE_ENCODING,
+];
+
+const fn error(id: &'static str, summary: &'static str) -> Kind {
+    Kind { id, severity: Severity::Error, summary }
+}
+
+const fn warning(id: &'static str, summary: &'static str) -> Kind {
+    Kind { id, severity: Severity::Warning, summary }
+}
+
+impl Kind {
+    pub fn at(self, place: Place, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        Finding::new(self.id, self.severity, place, message).with_fix(fix)
+    }
+}
+
+/// pgtwice reads any file with a byte order mark, but the project's own tool may not.
+pub(super) fn of_encoding(text: &Text, layout: Layout) -> Option<Finding> {
+    let file = &text.file;
+    if text.malformed {
+        let at = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        let outcome = match layout {
+            Layout::Graphile => "graphile-migrate silently turns into U+FFFD",
+            _ => "PostgreSQL rejects",
+        };
+        let message = format!("This line holds bytes that are not UTF-8, which {outcome}");
+        return Some(FILE_ENCODING.at(file.place(at..at), message, "Save the file as UTF-8."));
+    }
+    let message = match (text.marked?, layout) {
+        (encoding, _) if encoding != UTF_8 => {
+            format!("The file is {}, which migration tools do not read", encoding.name())
+        }
+        (_, Layout::Flyway) => return None,
+        _ => "The file starts with a byte order mark, which PostgreSQL rejects unless the migration tool strips it"
+            .to_owned(),
+    };
+    Some(FILE_ENCODING.at(Place::start_of(&file.name), message, "Save the file as UTF-8 without a byte order mark."))
+}

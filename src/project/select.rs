@@ -1,0 +1,109 @@
+//! Picks a migration out of a loaded project, or puts another text in its place.
+
+use std::path::{Path, PathBuf};
+
+use super::files::Text;
+use super::{Layout, Migration, Project, graphile, paths, plain};
+use crate::diagnostic::Finding;
+use crate::error::{Error, ErrorCode, Result};
+use crate::sql;
+
+impl Project {
+    /// The absolute path of a file that a finding or a migration names.
+    pub fn path_of(&self, file: &str) -> PathBuf {
+        paths::absolute(&self.root.join(file))
+    }
+
+    /// The index of the current migration.
+    pub fn current(&self) -> Result<usize> {
+        self.migrations.len().checked_sub(1).ok_or_else(|| {
+            let message = format!(
+                "{} holds no migrations. Their names start with a version, as in 001_users.sql.",
+                self.folder.display()
+            );
+            Error::new(ErrorCode::NoMigration, message)
+        })
+    }
+
+    /// The migration that a path is, is a part of, is included by, or is the folder of.
+    pub fn index_of(&self, path: &Path) -> Option<usize> {
+        let name = paths::relative(&self.root, &paths::absolute(path));
+        let in_own_folder = |file: &str| {
+            matches!(self.layout, Layout::Prisma | Layout::Diesel)
+                && file.rsplit_once('/').is_some_and(|it| it.0 == name)
+        };
+        self.migrations.iter().rposition(|migration| migration.is_read_from(&name) || in_own_folder(&migration.file))
+    }
+
+    /// Puts a text in the current migration's place, or after a plain folder's last file, and returns its index.
+    pub fn add_draft(&mut self, name: &str, bytes: &[u8]) -> Result<usize> {
+        let text = Text::decode(name.to_owned(), bytes);
+        self.guess_placeholders([text.file.text.as_str()]);
+        if self.layout == Layout::Graphile {
+            self.forget_problems_of(self.migrations.len() - 1);
+            self.migrations.pop();
+            self.graphile.current_is_folder = false;
+        } else if !self.history_known {
+            self.layout = plain::layout_of_lone(&text.file.text);
+        }
+        self.reader.files.overlay.insert(self.path_of(name), Some(bytes.into()));
+        let migration = self.assemble(&text)?;
+        self.migrations.push(migration);
+        Ok(self.migrations.len() - 1)
+    }
+
+    /// Adds a file that is none of the project's migrations as a draft.
+    pub fn add_draft_file(&mut self, path: &Path) -> Result<usize> {
+        let path = paths::absolute(path);
+        let bytes = self.reader.files.bytes(&path)?;
+        self.add_draft(&paths::relative(&self.root, &path), &bytes)
+    }
+
+    /// Reads one migration again, with some files' texts replaced. No hash is checked.
+    pub fn reread<'a>(&mut self, index: usize, texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
+        for (file, text) in texts {
+            self.reader.files.overlay.insert(self.path_of(file), Some(text.as_bytes().into()));
+        }
+        self.forget_problems_of(index);
+        let Migration { file, committed, .. } = &self.migrations[index];
+        let path = self.path_of(file);
+        self.migrations[index] = if *committed {
+            graphile::committed_migration(&self.reader, &self.reader.files.read(&path)?.file)
+        } else if self.graphile.current_is_folder {
+            graphile::current_from_folder(self, &path)?
+        } else {
+            self.assemble(&self.reader.files.read(&path)?)?
+        };
+        Ok(())
+    }
+
+    /// The problems in the files of one migration, such as a broken hash or include.
+    pub fn problems_of(&self, index: usize) -> impl Iterator<Item = &Finding> {
+        self.problems.iter().filter(move |problem| self.migrations[index].is_read_from(&problem.place.file))
+    }
+
+    fn forget_problems_of(&mut self, index: usize) {
+        self.problems.retain(|problem| !self.migrations[index].is_read_from(&problem.place.file));
+    }
+
+    fn assemble(&mut self, text: &Text) -> Result<Migration> {
+        if self.layout == Layout::Graphile {
+            return graphile::current_from_file(self, text);
+        }
+        let (migration, problems) = plain::migration(&self.reader, self.layout, text)?;
+        self.problems.extend(problems);
+        Ok(migration)
+    }
+}
+
+impl Migration {
+    /// Whether it holds nothing but comments.
+    pub fn is_blank(&self) -> bool {
+        sql::split(self.script.text()).is_ok_and(|statements| statements.is_empty())
+    }
+
+    pub fn is_read_from(&self, file: &str) -> bool {
+        file.strip_prefix(&self.file).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            || !self.committed && self.script.files().iter().any(|part| part.name == file)
+    }
+}
