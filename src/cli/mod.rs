@@ -1,1 +1,60 @@
+//! The command line: a thin door onto `commands`, with a file for each subcommand.
 
+mod analyze;
+mod output;
+mod session;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+use session::{GlobalArgs, Session};
+
+const EXAMPLES: &str = "\
+Examples:
+  pgtwice analyze                Judge the current migration, with no database
+  pgtwice fix --write            Guard what would fail on a rerun
+  pgtwice test                   Run it three times on a throwaway PostgreSQL
+  pgtwice validate-all --test    Do so for every migration
+
+Exit codes: 0 passed; 1 the migrations have a problem; 2 pgtwice could not do its job.";
+
+#[derive(Parser)]
+#[command(name = "pgtwice", version, about, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Score a migration and list its findings, with no database
+    Analyze(analyze::Args),
+    /// Check every migration, and the integrity of the history
+    ValidateAll(validate::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return output::usage(&error),
+    };
+    let format = cli.global.format;
+    match Session::new(cli.global).and_then(|session| run(&session, &cli.command)) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => output::failure(format, &error),
+    }
+}
+
+/// Whether the migrations passed.
+fn run(session: &Session, command: &Command) -> Result<bool> {
+    match command {
+        Command::Analyze(args) => analyze::run(session, args),
+        Command::ValidateAll(args) => validate::run(session, args),
+    }
+}

@@ -1,1 +1,5 @@
+//! One function per job, from a typed request to a typed result.
 
+pub mod analyze;
+pub mod open;
+pub mod validate;

@@ -1,1 +1,3 @@
+//! git, hooks and installers.
 
+pub mod git;

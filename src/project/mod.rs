@@ -2,6 +2,7 @@
 
 mod config;
 mod discover;
+mod environment;
 mod files;
 mod graphile;
 mod load;
@@ -15,6 +16,7 @@ mod write;
 
 pub use config::{CONFIG_FILE, Config, ScratchConfig, TargetClass, TargetConfig, nearest};
 pub use discover::{Location, locate};
+pub use environment::Environment;
 pub use files::Overlay;
 pub use graphile::{MinifierRejection, is_sealed, minifier_rejection};
 pub use load::{LoadOptions, load, load_located, load_lone};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Config;
 use super::load::Reader;
+use super::{Config, Environment};
 use crate::diagnostic::{Finding, Place, Severity};
 use crate::error::Error;
 use crate::sql::{Script, Span};
@@ -49,10 +49,6 @@ pub struct Project {
     /// What `reread` and `add_draft` read with.
     pub reader: Reader,
 }
-
-/// The process's environment, under the variables of `--env-file`.
-#[derive(Debug, Clone, Default)]
-pub struct Environment(pub BTreeMap<String, String>);
 
 /// All empty in a plain folder.
 #[derive(Debug, Clone, Default)]
@@ -128,13 +124,6 @@ pub enum HookAction {
         command: String,
         allowed: bool,
     },
-}
-
-impl Environment {
-    /// `None` if the variable is unset or empty.
-    pub fn get(&self, name: &str) -> Option<String> {
-        self.0.get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
-    }
 }
 
 impl Layout {

@@ -1,1 +1,27 @@
+//! Results to text, for people and for other programs.
 
+mod github;
+mod gitlab;
+pub mod human;
+pub mod json;
+mod junit;
+mod markdown;
+mod sarif;
+mod sheet;
+
+pub use github::github;
+pub use gitlab::gitlab;
+pub use junit::junit;
+pub use markdown::markdown;
+pub use sarif::sarif;
+pub use sheet::{Case, Sheet};
+
+use crate::diagnostic::Severity;
+
+fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Note => "note",
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    }
+}

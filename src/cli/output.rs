@@ -1,0 +1,117 @@
+//! Results go to standard output, in the format asked for. All else goes to standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::Session;
+use crate::error::{Error, ErrorCode, Result};
+use crate::integrate::git;
+use crate::project::{Project, paths};
+use crate::report::human::{BAD, CAUTION, paint, printable};
+use crate::report::json::{self, Success};
+use crate::report::{self, Case, Sheet};
+
+const COULD_NOT: u8 = 2;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+    Sarif,
+    Github,
+    Gitlab,
+    Junit,
+    Markdown,
+}
+
+impl Session {
+    /// Prints a result that has no findings, and so no form for CI.
+    pub fn print(&self, data: &impl Serialize, human: impl FnOnce() -> String) -> Result<()> {
+        if self.format == Format::Json {
+            return print_json(&Success::new(data, self.notices.take()));
+        }
+        written(anstream::stdout().write_all(human().as_bytes()))
+    }
+
+    /// Prints a result about one migration.
+    pub fn report(
+        &self,
+        project: &Project,
+        data: &impl Serialize,
+        human: impl FnOnce() -> String,
+        case: impl FnOnce() -> Case,
+    ) -> Result<()> {
+        self.report_many(data, human, || vec![(project, vec![case()])])
+    }
+
+    pub fn report_many<'a>(
+        &self,
+        data: &impl Serialize,
+        human: impl FnOnce() -> String,
+        cases: impl FnOnce() -> Vec<(&'a Project, Vec<Case>)>,
+    ) -> Result<()> {
+        let sheet = || {
+            let mut sheet = Sheet::default();
+            for (project, cases) in cases() {
+                let base = git::top_level(&project.root).unwrap_or_else(|| paths::absolute(".".as_ref()));
+                sheet.add(project, &base, cases);
+            }
+            sheet
+        };
+        match self.format {
+            Format::Human | Format::Json => self.print(data, human),
+            Format::Sarif => print_json(&report::sarif(&sheet())),
+            Format::Gitlab => print_json(&report::gitlab(&sheet())),
+            Format::Github => print_exactly(report::github(&sheet()).as_bytes()),
+            Format::Junit => print_exactly(report::junit(&sheet())?.as_bytes()),
+            Format::Markdown => print_exactly(report::markdown(&sheet()).as_bytes()),
+        }
+    }
+}
+
+/// Unlike a human report, these bytes pass through no filter.
+pub fn print_exactly(bytes: &[u8]) -> Result<()> {
+    written(std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let encode = if std::io::stdout().is_terminal() { serde_json::to_vec_pretty } else { serde_json::to_vec };
+    let mut bytes = encode(value).map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;
+    bytes.push(b'\n');
+    print_exactly(&bytes)
+}
+
+pub fn notice(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(CAUTION, "note:"), printable(text));
+}
+
+pub fn failure(format: Format, error: &Error) -> ExitCode {
+    if format != Format::Json || print_json(&json::failure(error)).is_err() {
+        let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), printable(&error.message));
+    }
+    ExitCode::from(COULD_NOT)
+}
+
+/// Prints help, or why the arguments make no sense.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    let words: Vec<_> = std::env::args_os().collect();
+    let wants_json = words.windows(2).any(|pair| pair == ["--format", "json"] || pair[1] == "--format=json");
+    if error.use_stderr() && wants_json {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        return failure(Format::Json, &Error::new(ErrorCode::Usage, cause));
+    }
+    let _ = error.print();
+    if error.use_stderr() { ExitCode::from(COULD_NOT) } else { ExitCode::SUCCESS }
+}
+
+/// A reader that has seen enough, as `head` has, is no failure.
+fn written(outcome: std::io::Result<()>) -> Result<()> {
+    match outcome {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::io("write", "the result".as_ref(), cause)),
+        _ => Ok(()),
+    }
+}

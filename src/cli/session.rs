@@ -1,0 +1,83 @@
+//! The flags that every command takes, and what follows from them.
+
+use std::cell::RefCell;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::output::{self, Format};
+use crate::cache::Cache;
+use crate::commands::open::{self, Subject};
+use crate::error::{Error, Result};
+use crate::project::{Environment, LoadOptions, Project};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalArgs {
+    /// The project's folder [default: found by walking up]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub format: Format,
+    /// Read and write no cache
+    #[arg(long, global = true)]
+    pub no_cache: bool,
+    /// Take environment variables from this file too
+    #[arg(long, global = true, value_name = "FILE")]
+    pub env_file: Option<PathBuf>,
+}
+
+pub struct Session {
+    pub format: Format,
+    pub cache: Cache,
+    pub options: LoadOptions,
+    /// What `--project` names.
+    pub folder: Option<PathBuf>,
+    pub(super) notices: RefCell<Vec<String>>,
+}
+
+impl Session {
+    pub fn new(args: GlobalArgs) -> Result<Self> {
+        let env = args.env_file.as_deref().map(Environment::from_file).transpose()?.unwrap_or_default();
+        Ok(Self {
+            format: args.format,
+            cache: if args.no_cache { Cache::disabled() } else { Cache::for_user() },
+            options: LoadOptions { env, ..LoadOptions::default() },
+            folder: args.project,
+            notices: RefCell::default(),
+        })
+    }
+
+    /// The project at a folder, else at `--project`, else at the working directory.
+    pub fn project(&self, folder: Option<&Path>) -> Result<Project> {
+        let project = open::project(folder.or(self.folder.as_deref()).unwrap_or(Path::new(".")), &self.options)?;
+        self.notify(&project.notices);
+        Ok(project)
+    }
+
+    /// The migration that a PATH argument means: the current one without it, and standard input for `-`.
+    pub fn migration(&self, path: Option<&Path>) -> Result<(Project, usize)> {
+        let subject = match path {
+            None => Subject::Current,
+            Some(path) if path == "-" => Subject::Draft { name: "<stdin>", bytes: standard_input()? },
+            Some(path) => Subject::Path(path.to_owned()),
+        };
+        let (project, index) = open::migration(self.folder.as_deref(), &subject, &self.options)?;
+        self.notify(&project.notices);
+        Ok((project, index))
+    }
+
+    /// Tells the user what pgtwice assumed: on standard error at once, and again in JSON.
+    pub fn notify(&self, notices: &[String]) {
+        for notice in notices {
+            output::notice(notice);
+        }
+        self.notices.borrow_mut().extend_from_slice(notices);
+    }
+}
+
+pub fn standard_input() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).map_err(|cause| Error::io("read", "standard input".as_ref(), cause))?;
+    Ok(bytes)
+}

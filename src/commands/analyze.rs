@@ -1,0 +1,66 @@
+//! Scores and findings for one migration, with no database.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::cache::Cache;
+use crate::diagnostic::{Finding, Severity};
+use crate::project::Project;
+use crate::rules::{self, Analysis};
+use crate::sql::SyntaxError;
+
+const SEALED: &str = "The file is sealed: if it has not left your branch, run `graphile-migrate uncommit`, edit, and \
+                      commit again.";
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct AnalyzeResult {
+    pub file: String,
+    /// No finding is severe enough to fail.
+    pub passed: bool,
+    #[serde(flatten)]
+    pub analysis: Analysis,
+    /// Faults of the migration's files rather than its SQL, such as a broken hash or include.
+    pub problems: Vec<Finding>,
+}
+
+pub fn run(project: &Project, index: usize, cache: &Cache) -> AnalyzeResult {
+    let analysis = analyses(project, &[index], cache).pop().unwrap_or_default();
+    let problems: Vec<Finding> = project.problems_of(index).cloned().collect();
+    let passed = analysis.findings().chain(&problems).all(|finding| finding.severity < project.config.fail_on());
+    AnalyzeResult { file: project.migrations[index].file.clone(), passed, analysis, problems }
+}
+
+impl AnalyzeResult {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.problems.iter().chain(self.analysis.findings())
+    }
+}
+
+/// The analyzer's verdicts, with what it takes to act on those in a sealed file.
+pub(super) fn analyses(project: &Project, wanted: &[usize], cache: &Cache) -> Vec<Analysis> {
+    let mut analyses = rules::analyze(project, wanted, cache);
+    for (analysis, _) in analyses.iter_mut().zip(wanted).filter(|(_, index)| project.migrations[**index].committed) {
+        finding_lists(analysis).flatten().for_each(mention_seal);
+    }
+    analyses
+}
+
+pub(super) fn mention_seal(finding: &mut Finding) {
+    match &mut finding.fix {
+        _ if finding.severity == Severity::Note => {}
+        Some(fix) => fix.extend([if fix.contains('\n') { "\n" } else { " " }, SEALED]),
+        None => finding.fix = Some(SEALED.to_owned()),
+    }
+}
+
+/// The findings of each category.
+pub fn finding_lists(analysis: &mut Analysis) -> impl Iterator<Item = &mut Vec<Finding>> {
+    std::iter::once(&mut analysis.idempotency.issues)
+        .chain(analysis.safety.as_mut().map(|safety| &mut safety.risks))
+        .chain(analysis.performance.as_mut().map(|performance| &mut performance.concerns))
+        .chain([&mut analysis.best_practices.findings])
+}
+
+pub fn is_syntax_error(finding: &Finding) -> bool {
+    finding.issue == SyntaxError::RULE
+}

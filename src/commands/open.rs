@@ -1,0 +1,68 @@
+//! From what the user named to a loaded project, and the migration meant.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{self, LoadOptions, Project, paths};
+
+#[derive(Debug, Clone)]
+pub enum Subject {
+    Current,
+    /// A migration, a part of one, or a folder in the project. Any other file is judged as a draft.
+    Path(PathBuf),
+    /// Judged in the current migration's place; in a plain folder, after the last file.
+    Draft {
+        name: &'static str,
+        bytes: Vec<u8>,
+    },
+}
+
+/// The project that a folder is, or is in.
+pub fn project(folder: &Path, options: &LoadOptions) -> Result<Project> {
+    let project = project::load(folder, options)?;
+    if !project.history_known {
+        let message = format!("{} is a file outside any project; a folder is needed here.", folder.display());
+        return Err(Error::new(ErrorCode::NoProject, message));
+    }
+    Ok(project)
+}
+
+/// `folder` names the project. Without it, the project is found from the subject or the working directory.
+pub fn migration(folder: Option<&Path>, subject: &Subject, options: &LoadOptions) -> Result<(Project, usize)> {
+    let mut project = match (folder, subject) {
+        (Some(folder), _) => project(folder, options)?,
+        (None, Subject::Path(path)) => project::load(path, options)?,
+        (None, Subject::Current) => project(Path::new("."), options)?,
+        (None, Subject::Draft { .. }) => match project(Path::new("."), options) {
+            Err(error) if error.code == ErrorCode::NoProject => project::load_lone(Path::new("."), options),
+            found => found?,
+        },
+    };
+    let index = match subject {
+        Subject::Current => project.current()?,
+        Subject::Path(path) => select(&mut project, path)?,
+        Subject::Draft { name, bytes } => project.add_draft(name, bytes)?,
+    };
+    if project.migrations[index].is_blank() {
+        project.notices.push(format!("{} holds no SQL, so there is nothing to run.", project.migrations[index].file));
+    }
+    Ok((project, index))
+}
+
+fn select(project: &mut Project, path: &Path) -> Result<usize> {
+    // A name that the working directory lacks may be one that a report printed.
+    let candidates = [paths::absolute(path), project.root.join(path), project.folder.join(path)];
+    let path = candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]);
+    match project.index_of(path) {
+        Some(index) => Ok(index),
+        None if path.is_dir() => project.current(),
+        None => {
+            let index = project.add_draft_file(path)?;
+            if project.history_known {
+                let file = &project.migrations[index].file;
+                project.notices.push(format!("{file} is none of the project's migrations; it is judged as the next."));
+            }
+            Ok(index)
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! One migration's findings and scores.
+
+use anstyle::Style;
+
+use super::{BAD, CAUTION, GOOD, STRONG, Snippets, bullets, count, paint};
+use crate::commands::analyze::AnalyzeResult;
+use crate::diagnostic::{Finding, Severity};
+use crate::project::Project;
+use crate::rules::{Analysis, StaticVerdict};
+
+pub fn render(project: &Project, result: &AnalyzeResult) -> String {
+    let snippets = Snippets::new(project);
+    let mut findings: Vec<&Finding> = result.findings().collect();
+    // The worst come last, next to the prompt.
+    findings.sort_by_key(|finding| finding.severity);
+    let (verdict, style) = verdict(&result.analysis);
+    format!(
+        "{}{}{}: {}, {}\n{}\n",
+        snippets.render(findings),
+        bullets("Recommendations", &result.analysis.best_practices.recommendations),
+        paint(STRONG, snippets.name(&result.file)),
+        paint(style, verdict),
+        tally(result.findings()).unwrap_or_else(|| "no findings".to_owned()),
+        scores(&result.analysis),
+    )
+}
+
+pub fn verdict(analysis: &Analysis) -> (&'static str, Style) {
+    match analysis.idempotency.verdict {
+        _ if analysis.findings().any(crate::commands::analyze::is_syntax_error) => ("syntax error", BAD),
+        StaticVerdict::Idempotent => ("idempotent", GOOD),
+        StaticVerdict::NotIdempotent => ("not idempotent", BAD),
+        StaticVerdict::Unknown => ("unknown", CAUTION),
+    }
+}
+
+/// As in "2 errors, 1 note".
+pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<String> {
+    let severities: Vec<Severity> = findings.into_iter().map(|finding| finding.severity).collect();
+    let part = |severity| {
+        let number = severities.iter().filter(|&&other| other == severity).count();
+        (number > 0).then(|| count(number, crate::report::severity_name(severity)))
+    };
+    let parts: Vec<String> =
+        [Severity::Error, Severity::Warning, Severity::Note].into_iter().filter_map(part).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn scores(analysis: &Analysis) -> String {
+    let scores = [
+        ("idempotency", Some(analysis.idempotency.score)),
+        ("safety", analysis.safety.as_ref().map(|safety| safety.score)),
+        ("performance", analysis.performance.as_ref().map(|performance| performance.score)),
+        ("best practices", Some(analysis.best_practices.score)),
+    ];
+    let parts: Vec<String> = scores.iter().filter_map(|(name, score)| Some(format!("{name} {}", (*score)?))).collect();
+    format!("Scores: {}", parts.join(", "))
+}

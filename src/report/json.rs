@@ -1,0 +1,26 @@
+//! The envelope that the CLI and the MCP tools share.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::Error;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Success<T> {
+    /// pgtwice did its job. Whether the migration passed is in `data`.
+    pub success: bool,
+    pub data: T,
+    /// What pgtwice assumed or stood in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+}
+
+impl<T> Success<T> {
+    pub fn new(data: T, notices: Vec<String>) -> Self {
+        Self { success: true, data, notices }
+    }
+}
+
+pub fn failure(error: &Error) -> serde_json::Value {
+    serde_json::json!({ "success": false, "error": error })
+}

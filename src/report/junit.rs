@@ -1,0 +1,41 @@
+//! JUnit XML, with a test case for each file.
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::sheet::full_message;
+use super::{Case, Sheet, severity_name};
+use crate::diagnostic::Finding;
+use crate::error::{Error, ErrorCode, Result};
+
+pub fn junit(sheet: &Sheet) -> Result<String> {
+    let mut suite = TestSuite::new("migrations");
+    suite.add_test_cases(sheet.cases.iter().map(test_case));
+    let mut report = Report::new("pgtwice");
+    report.add_test_suite(suite);
+    report.to_string().map_err(|cause| Error::new(ErrorCode::Internal, format!("Cannot write JUnit XML: {cause}")))
+}
+
+fn test_case(case: &Case) -> TestCase {
+    let describe = |finding: &Finding| {
+        let (place, level) = (&finding.place, severity_name(finding.severity));
+        format!(
+            "{}:{}:{}: {level}[{}]: {}\n",
+            place.file,
+            place.line,
+            place.column,
+            finding.issue,
+            full_message(finding)
+        )
+    };
+    let details: String = case.findings.iter().map(describe).collect();
+    let mut test = TestCase::new(&case.file, TestCaseStatus::success());
+    test.set_classname("pgtwice");
+    if !case.passed {
+        let worst = case.findings.iter().rev().max_by_key(|finding| finding.severity);
+        test.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        test.status.set_message(worst.map_or(&case.verdict, |finding| &finding.message)).set_description(details);
+    } else if !details.is_empty() {
+        test.set_system_out(details);
+    }
+    test
+}

@@ -1,0 +1,44 @@
+//! What every format for CI is made from: files, each with its outcome and findings.
+
+use std::path::Path;
+
+use crate::diagnostic::Finding;
+use crate::project::{Project, paths};
+
+#[derive(Debug, Clone, Default)]
+pub struct Sheet {
+    pub cases: Vec<Case>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub file: String,
+    pub passed: bool,
+    /// In a word or two, such as "not idempotent".
+    pub verdict: String,
+    pub findings: Vec<Finding>,
+}
+
+impl Sheet {
+    /// CI systems want names relative to `base`, the top of the repository, not to the project's root.
+    pub fn add(&mut self, project: &Project, base: &Path, cases: impl IntoIterator<Item = Case>) {
+        let rebase = |file: &mut String| *file = paths::relative(base, &project.path_of(file));
+        for mut case in cases {
+            rebase(&mut case.file);
+            case.findings.iter_mut().for_each(|finding| rebase(&mut finding.place.file));
+            self.cases.push(case);
+        }
+    }
+
+    pub(super) fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.cases.iter().flat_map(|case| &case.findings)
+    }
+}
+
+/// The message, and what to do about it.
+pub(super) fn full_message(finding: &Finding) -> String {
+    match &finding.fix {
+        Some(fix) => format!("{}\n{fix}", finding.message),
+        None => finding.message.clone(),
+    }
+}
