@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::Session;
-use crate::commands::analyze;
+use crate::commands::validate::{self, Scope};
+use crate::commands::{analyze, open};
 use crate::error::Result;
 use crate::report::{Case, human};
 
@@ -20,6 +21,9 @@ pub struct Args {
 }
 
 pub fn run(session: &Session, args: &Args) -> Result<bool> {
+    if args.paths.len() > 1 {
+        return run_on_several(session, &args.paths);
+    }
     let (project, index) = session.migration(args.paths.first().map(PathBuf::as_path))?;
     let result = analyze::run(&project, index, &session.cache);
     let case = || Case {
@@ -30,4 +34,14 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
     };
     session.report(&project, &result, || human::analyze::render(&project, &result), case)?;
     Ok(result.passed)
+}
+
+fn run_on_several(session: &Session, paths: &[PathBuf]) -> Result<bool> {
+    let opened = open::several(session.folder.as_deref(), paths, &session.options)?;
+    let mut parts = Vec::new();
+    for open::Selection { project, migrations } in &opened {
+        session.notify(&project.notices);
+        parts.push((project, validate::run(project, &Scope::Only(migrations.clone()), &session.cache)));
+    }
+    super::validate::report(session, parts, human::validate::verbose)
 }

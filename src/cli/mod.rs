@@ -1,6 +1,10 @@
 //! The command line: a thin door onto `commands`, with a file for each subcommand.
 
 mod analyze;
+mod check;
+mod hook;
+mod housekeeping;
+mod install;
 mod output;
 mod session;
 mod validate;
@@ -36,6 +40,17 @@ enum Command {
     Analyze(analyze::Args),
     /// Check every migration, and the integrity of the history
     ValidateAll(validate::Args),
+    /// Judge what is about to be committed to git
+    Check(check::Args),
+    /// Set pgtwice up for git or an agent
+    Install(install::Args),
+    /// Answer an agent's hook
+    Hook(hook::Args),
+    /// Manage the cache
+    #[command(subcommand)]
+    Cache(housekeeping::CacheCommand),
+    /// Print a shell's completion script
+    Completions(housekeeping::CompletionsArgs),
 }
 
 pub fn main() -> ExitCode {
@@ -56,5 +71,10 @@ fn run(session: &Session, command: &Command) -> Result<bool> {
     match command {
         Command::Analyze(args) => analyze::run(session, args),
         Command::ValidateAll(args) => validate::run(session, args),
+        Command::Check(args) => check::run(session, args),
+        Command::Install(args) => install::run(session, args),
+        Command::Hook(args) => hook::run(session, args),
+        Command::Cache(command) => housekeeping::cache(session, command),
+        Command::Completions(args) => housekeeping::completions(args),
     }
 }

@@ -1,5 +1,8 @@
 //! One function per job, from a typed request to a typed result.
 
 pub mod analyze;
+pub mod check;
+pub mod hook;
+pub mod install;
 pub mod open;
 pub mod validate;

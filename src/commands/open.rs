@@ -1,5 +1,6 @@
 //! From what the user named to a loaded project, and the migration meant.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorCode, Result};
@@ -15,6 +16,12 @@ pub enum Subject {
         name: &'static str,
         bytes: Vec<u8>,
     },
+}
+
+/// A project, and some of its migrations.
+pub struct Selection {
+    pub project: Project,
+    pub migrations: BTreeSet<usize>,
 }
 
 /// The project that a folder is, or is in.
@@ -47,6 +54,21 @@ pub fn migration(folder: Option<&Path>, subject: &Subject, options: &LoadOptions
         project.notices.push(format!("{} holds no SQL, so there is nothing to run.", project.migrations[index].file));
     }
     Ok((project, index))
+}
+
+/// Loads each project once, however many of its files are named.
+pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) -> Result<Vec<Selection>> {
+    let mut selections: Vec<Selection> = Vec::new();
+    for path in paths {
+        match selections.iter_mut().find_map(|it| Some((it.project.index_of(path)?, &mut it.migrations))) {
+            Some((index, migrations)) => drop(migrations.insert(index)),
+            None => {
+                let (project, index) = migration(folder, &Subject::Path(path.clone()), options)?;
+                selections.push(Selection { project, migrations: BTreeSet::from([index]) });
+            }
+        }
+    }
+    Ok(selections)
 }
 
 fn select(project: &mut Project, path: &Path) -> Result<usize> {

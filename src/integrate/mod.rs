@@ -1,3 +1,5 @@
 //! git, hooks and installers.
 
+pub mod claude_code;
 pub mod git;
+pub mod install;

@@ -7,6 +7,8 @@ use super::graphile::{self, GMRC_FILES};
 use super::{CONFIG_FILE, Layout, paths, plain};
 use crate::error::{Error, ErrorCode, Result};
 
+/// The files that mark a project's root.
+pub const CONFIG_FILES: [&str; 4] = [CONFIG_FILE, GMRC_FILES[0], GMRC_FILES[1], GMRC_FILES[2]];
 /// Where tools keep their migrations. A longer name stands before any that it ends with.
 const USUAL_FOLDERS: [&str; 12] = [
     "src/main/resources/db/migration",
@@ -31,6 +33,15 @@ pub struct Location {
     pub configured: Option<PathBuf>,
     /// The root and the folder of migrations that were recognised on the way up to it.
     pub bare: Option<(PathBuf, PathBuf)>,
+}
+
+impl Location {
+    /// The files and folders that loading reads, as narrowly as they are known.
+    pub fn paths_that_matter(&self) -> Vec<PathBuf> {
+        let Some((_, folder)) = &self.bare else { return Vec::from_iter(self.configured.clone()) };
+        let configs = self.configured.iter().flat_map(|root| CONFIG_FILES.map(|name| root.join(name)));
+        configs.chain([folder.clone()]).collect()
+    }
 }
 
 /// Walks up from a file or folder, to the top of its git repository at most.
@@ -104,7 +115,7 @@ pub(super) fn no_project(start: &Path) -> Error {
 }
 
 fn is_configured(files: &Files, folder: &Path) -> bool {
-    GMRC_FILES.iter().chain([&CONFIG_FILE]).any(|name| files.is_file(&folder.join(name)))
+    CONFIG_FILES.iter().any(|name| files.is_file(&folder.join(name)))
 }
 
 fn bare_at(files: &Files, folder: &Path, height: usize, from_file: bool) -> Option<(PathBuf, PathBuf)> {

@@ -7,6 +7,7 @@ use super::files::{Files, Overlay};
 use super::graphile::{self, Gmrc};
 use super::placeholders::{self, Placeholders};
 use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain};
+use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{self, Script};
 
@@ -108,14 +109,19 @@ fn read_migrations(mut project: Project, gmrc: &Gmrc) -> Result<Project> {
     let script = |name: &Option<String>| name.as_ref().map(|name| project.read_script(&project.root.join(name)));
     (project.setup, project.seed) =
         (script(&project.config.scratch.setup).transpose()?, script(&project.config.scratch.seed).transpose()?);
-    project.problems.retain_mut(|problem| match project.rule_levels.get(&problem.issue) {
-        Some(level) => level.inspect(|&severity| problem.severity = severity).is_some(),
-        None => true,
-    });
+    for problem in std::mem::take(&mut project.problems) {
+        project.add_problem(problem);
+    }
     Ok(project)
 }
 
 impl Project {
+    /// Adds it at the level that `[rules]` gives its kind.
+    pub fn add_problem(&mut self, problem: Finding) {
+        let level = self.rule_levels.get(&problem.issue).copied().unwrap_or(Some(problem.severity));
+        self.problems.extend(level.map(|severity| Finding { severity, ..problem }));
+    }
+
     /// Any SQL file, such as a seed, with the project's placeholders replaced.
     pub fn read_script(&self, path: &Path) -> Result<Script> {
         let text = self.reader.files.read(&paths::absolute(path))?;

@@ -15,10 +15,10 @@ mod select;
 mod write;
 
 pub use config::{CONFIG_FILE, Config, ScratchConfig, TargetClass, TargetConfig, nearest};
-pub use discover::{Location, locate};
+pub use discover::{CONFIG_FILES, Location, locate};
 pub use environment::Environment;
 pub use files::Overlay;
-pub use graphile::{MinifierRejection, is_sealed, minifier_rejection};
+pub use graphile::{MinifierRejection, is_in_committed, minifier_rejection};
 pub use load::{LoadOptions, load, load_located, load_lone};
 pub use model::*;
 pub use plain::split_queries;

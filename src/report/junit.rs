@@ -2,9 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::sheet::full_message;
-use super::{Case, Sheet, severity_name};
-use crate::diagnostic::Finding;
+use super::{Case, Sheet, plain_line};
 use crate::error::{Error, ErrorCode, Result};
 
 pub fn junit(sheet: &Sheet) -> Result<String> {
@@ -16,18 +14,7 @@ pub fn junit(sheet: &Sheet) -> Result<String> {
 }
 
 fn test_case(case: &Case) -> TestCase {
-    let describe = |finding: &Finding| {
-        let (place, level) = (&finding.place, severity_name(finding.severity));
-        format!(
-            "{}:{}:{}: {level}[{}]: {}\n",
-            place.file,
-            place.line,
-            place.column,
-            finding.issue,
-            full_message(finding)
-        )
-    };
-    let details: String = case.findings.iter().map(describe).collect();
+    let details: String = case.findings.iter().map(plain_line).collect();
     let mut test = TestCase::new(&case.file, TestCaseStatus::success());
     test.set_classname("pgtwice");
     if !case.passed {

@@ -16,7 +16,14 @@ pub use markdown::markdown;
 pub use sarif::sarif;
 pub use sheet::{Case, Sheet};
 
-use crate::diagnostic::Severity;
+use crate::diagnostic::{Finding, Severity};
+
+/// A finding without its source, as compilers print one.
+pub fn plain_line(finding: &Finding) -> String {
+    let (place, level) = (&finding.place, severity_name(finding.severity));
+    let message = sheet::full_message(finding).replace('\n', "\n  ");
+    format!("{}:{}:{}: {level}[{}]: {message}\n", place.file, place.line, place.column, finding.issue)
+}
 
 fn severity_name(severity: Severity) -> &'static str {
     match severity {

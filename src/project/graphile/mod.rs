@@ -12,7 +12,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-pub use committed::{committed_migration, is_sealed};
+pub use committed::committed_migration;
 pub use current::{current_from_file, current_from_folder};
 pub use gmrc::{GMRC_FILES, Gmrc};
 pub use minifier::{MinifierRejection, minifier_rejection};
@@ -29,9 +29,16 @@ pub fn is_migrations_folder(files: &Files, folder: &Path) -> bool {
     }
     let holds_sealed = || {
         let first = files.list(&committed).ok()?.into_iter().find(|entry| header::number_of(&entry.name).is_some())?;
-        Some(is_sealed(&files.read(&committed.join(first.name)).ok()?.file.text))
+        Some(committed::is_sealed(&files.read(&committed.join(first.name)).ok()?.file.text))
     };
     files.is_file(&folder.join("current.sql")) || holds_sealed().unwrap_or(false)
+}
+
+/// Whether a path is that of a file in a project's `committed/`, whether or not it exists.
+pub fn is_in_committed(path: &Path) -> bool {
+    let folder = path.parent().filter(|parent| parent.ends_with("committed")).and_then(Path::parent);
+    path.extension().is_some_and(|extension| extension == "sql")
+        && folder.is_some_and(|folder| is_migrations_folder(&Files::default(), folder))
 }
 
 pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {

@@ -4,6 +4,7 @@ use anstyle::Style;
 
 use super::{BAD, CAUTION, GOOD, STRONG, Snippets, bullets, count, paint};
 use crate::commands::analyze::AnalyzeResult;
+use crate::commands::validate::Scores;
 use crate::diagnostic::{Finding, Severity};
 use crate::project::Project;
 use crate::rules::{Analysis, StaticVerdict};
@@ -15,13 +16,13 @@ pub fn render(project: &Project, result: &AnalyzeResult) -> String {
     findings.sort_by_key(|finding| finding.severity);
     let (verdict, style) = verdict(&result.analysis);
     format!(
-        "{}{}{}: {}, {}\n{}\n",
+        "{}{}{}: {}, {}\nScores: {}\n",
         snippets.render(findings),
         bullets("Recommendations", &result.analysis.best_practices.recommendations),
         paint(STRONG, snippets.name(&result.file)),
         paint(style, verdict),
         tally(result.findings()).unwrap_or_else(|| "no findings".to_owned()),
-        scores(&result.analysis),
+        scores(&Scores::average(&[&result.analysis])),
     )
 }
 
@@ -46,13 +47,7 @@ pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<Stri
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-fn scores(analysis: &Analysis) -> String {
-    let scores = [
-        ("idempotency", Some(analysis.idempotency.score)),
-        ("safety", analysis.safety.as_ref().map(|safety| safety.score)),
-        ("performance", analysis.performance.as_ref().map(|performance| performance.score)),
-        ("best practices", Some(analysis.best_practices.score)),
-    ];
-    let parts: Vec<String> = scores.iter().filter_map(|(name, score)| Some(format!("{name} {}", (*score)?))).collect();
-    format!("Scores: {}", parts.join(", "))
+pub fn scores(scores: &Scores) -> String {
+    let parts = scores.named().into_iter().filter_map(|(name, score)| Some(format!("{name} {}", score?)));
+    parts.collect::<Vec<_>>().join(", ")
 }

@@ -1,0 +1,40 @@
+//! `pgtwice check`.
+
+use std::path::{Path, PathBuf};
+
+use super::Session;
+use crate::commands::check;
+use crate::commands::open::Selection;
+use crate::commands::validate::{self, Scope};
+use crate::error::Result;
+use crate::report::human;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgtwice check
+  pgtwice check --test migrations/current.sql
+
+It prints nothing if all is well, and ignores files that are no migrations.
+`pgtwice install git-hook` runs it before each commit.")]
+pub struct Args {
+    /// Files to judge as they are on disk [default: what is staged in git, as it is staged]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn run(session: &Session, args: &Args) -> Result<bool> {
+    let touched = match &args.files[..] {
+        [] => check::staged(session.folder.as_deref().unwrap_or(Path::new(".")), &session.options)?,
+        files => check::named(files, &session.options)?,
+    };
+    let mut parts = Vec::new();
+    for Selection { project, migrations } in &touched {
+        let result = validate::run(project, &Scope::Only(migrations.clone()), &session.cache);
+        if !result.passed {
+            session.notify(&project.notices);
+        }
+        parts.push((project, result));
+    }
+    super::validate::report(session, parts, human::validate::blocking)
+}

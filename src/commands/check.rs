@@ -1,0 +1,100 @@
+//! Which projects and migrations a set of changed files touches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::open::Selection;
+use crate::diagnostic::Place;
+use crate::error::Result;
+use crate::integrate::git::{Repository, View};
+use crate::project::problem::PUBLISHED_CHANGED;
+use crate::project::{self, CONFIG_FILES, Layout, LoadOptions, Location, Overlay, Project, paths};
+
+/// Folders of numbered SQL files that are no migrations have such names.
+const OTHER_PURPOSES: [&str; 6] = ["seed", "test", "fixture", "quer", "example", "script"];
+
+/// The projects that the next commit touches, each read as it is staged.
+pub fn staged(folder: &Path, options: &LoadOptions) -> Result<Vec<Selection>> {
+    let repository = Repository::around(folder)?;
+    touched(&repository.staged()?, options, Some(&repository))
+}
+
+/// The projects of the named files, read from disk. Files that are no part of one are ignored.
+pub fn named(files: &[PathBuf], options: &LoadOptions) -> Result<Vec<Selection>> {
+    touched(&files.iter().map(|file| paths::absolute(file)).collect::<Vec<_>>(), options, None)
+}
+
+/// The migrations that were added or changed since the branch left `reference`.
+pub fn since(project: &mut Project, reference: &str) -> Result<BTreeSet<usize>> {
+    let files = Repository::around(&project.folder)?.changed_since(reference, std::slice::from_ref(&project.folder))?;
+    changed_migrations(project, &files, View::OnDisk)
+}
+
+/// `None` for a folder of numbered files that nobody has called migrations, and that seems to be something else.
+pub(super) fn load_if_meant(location: &Location, options: &LoadOptions) -> Result<Option<Project>> {
+    let project = project::load_located(location, options)?;
+    let name = project.folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let declared = project.layout != Layout::Numbered || project.config.migrations.is_some() || name.contains("migrat");
+    let beside_another = location.configured.as_ref().is_some_and(|root| *root != project.root);
+    Ok((declared || !beside_another && !OTHER_PURPOSES.iter().any(|word| name.contains(word))).then_some(project))
+}
+
+fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Repository>) -> Result<Vec<Selection>> {
+    let mut projects: BTreeMap<PathBuf, (Project, Vec<PathBuf>)> = BTreeMap::new();
+    for (location, files) in by_location(files) {
+        let mut options = options.clone();
+        if let Some(repository) = staged_in {
+            options.overlay = repository.staged_overlay(&location.paths_that_matter())?;
+        }
+        if let Some(project) = load_if_meant(&location, &options)? {
+            projects.entry(project.folder.clone()).or_insert((project, Vec::new())).1.extend(files);
+        }
+    }
+    let view = if staged_in.is_some() { View::Staged } else { View::OnDisk };
+    let mut touched = Vec::new();
+    for (mut project, files) in projects.into_values() {
+        if files.iter().any(|file| file.starts_with(&project.folder) || is_configuration(file)) {
+            let migrations = changed_migrations(&mut project, &files, view)?;
+            touched.push(Selection { project, migrations });
+        }
+    }
+    Ok(touched)
+}
+
+fn by_location(files: &[PathBuf]) -> BTreeMap<Location, Vec<PathBuf>> {
+    let is_sql = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
+    let mut located: BTreeMap<Option<&Path>, Option<Location>> = BTreeMap::new();
+    let mut groups: BTreeMap<Location, Vec<PathBuf>> = BTreeMap::new();
+    for file in files.iter().filter(|file| is_sql(file) || is_configuration(file)) {
+        if let Some(location) = located.entry(file.parent()).or_insert_with(|| project::locate(file, &Overlay::new())) {
+            groups.entry(location.clone()).or_default().push(file.clone());
+        }
+    }
+    groups
+}
+
+fn is_configuration(file: &Path) -> bool {
+    CONFIG_FILES.iter().any(|name| file.ends_with(name))
+}
+
+/// A change to a committed migration that others already have becomes one of the project's problems.
+fn changed_migrations(project: &mut Project, files: &[PathBuf], view: View) -> Result<BTreeSet<usize>> {
+    let committed = project.folder.join("committed");
+    let sealed: Vec<PathBuf> = files.iter().filter(|file| file.starts_with(&committed)).cloned().collect();
+    if project.layout == Layout::Graphile
+        && !sealed.is_empty()
+        && let Ok(repository) = Repository::around(&committed)
+        && let Some((branch, changed)) = repository.published_and_changed(&sealed, view)?
+    {
+        for file in changed {
+            project.add_problem(PUBLISHED_CHANGED.at(
+                Place::start_of(paths::relative(&project.root, &file)),
+                format!(
+                    "This committed migration is already on {branch}; databases that ran it will never see a change"
+                ),
+                format!("Restore it from {branch}, and put the change in the current migration."),
+            ));
+        }
+    }
+    Ok(files.iter().filter_map(|file| project.index_of(file)).collect())
+}

@@ -1,0 +1,44 @@
+//! What Claude Code sends to a hook, and the answers that it honours.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Claude Code cuts a string at 10,000 characters.
+const MAX_FEEDBACK_BYTES: usize = 9_000;
+
+/// The tools that change a file.
+pub const EDITING_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "Write"];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    pub hook_event_name: String,
+    pub cwd: PathBuf,
+    tool_name: String,
+    tool_input: Value,
+}
+
+impl Event {
+    pub fn edited_file(&self) -> Option<PathBuf> {
+        let path = self.tool_input.get("file_path")?.as_str()?;
+        EDITING_TOOLS.contains(&self.tool_name.as_str()).then(|| crate::project::paths::absolute(&self.cwd.join(path)))
+    }
+}
+
+pub fn deny(reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": reason,
+    } })
+}
+
+pub fn feedback(text: &str) -> Value {
+    let text = match text.floor_char_boundary(MAX_FEEDBACK_BYTES) {
+        end if end < text.len() => format!("{}…\nRun `pgtwice analyze` for the rest.", &text[..end]),
+        _ => text.to_owned(),
+    };
+    json!({ "hookSpecificOutput": { "hookEventName": "PostToolUse", "additionalContext": text } })
+}
