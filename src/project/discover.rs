@@ -81,11 +81,14 @@ pub(super) fn only_project_below(start: &Path) -> Result<Location> {
             let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
             let name = entry.file_name().to_string_lossy();
             let skipped = name.starts_with('.') || ["node_modules", "target", "vendor"].contains(&&*name);
-            let is_project = !skipped
-                && (is_configured(&Files::default(), entry.path())
-                    || name == "migrations" && recognise(&Files::default(), entry.path()).is_some());
-            found.extend(is_project.then(|| entry.path().to_owned()));
-            if skipped || is_project {
+            let root = match entry.path() {
+                _ if skipped => None,
+                folder if is_configured(&Files::default(), folder) => Some(folder),
+                folder if name == "migrations" && recognise(&Files::default(), folder).is_some() => folder.parent(),
+                _ => None,
+            };
+            found.extend(root.map(Path::to_owned));
+            if skipped || root.is_some() {
                 walk.skip_current_dir();
             }
         }

@@ -1,0 +1,19 @@
+.PHONY: demo test lint install setup
+
+demo: setup
+	cargo build --locked
+	cargo run --quiet -- test --project fixtures/demo
+	cargo run --quiet -- validate-all --test fixtures/demo
+
+test: setup
+	cargo test --locked
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+
+install: setup
+	cargo install --locked --path .
+
+setup:
+	@scripts/setup.sh

@@ -1,0 +1,62 @@
+// Packs a built binary and the launcher as npm tarballs.
+// Usage: node npm/pack.mjs OUTPUT_FOLDER BINARY [PLATFORM]
+
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+
+const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"];
+const ROOT = path.dirname(import.meta.dirname);
+
+const [output, binary, platform = `${process.platform}-${process.arch}`] = process.argv.slice(2);
+if (!output || !binary || !PLATFORMS.includes(platform)) {
+  console.error(`Usage: node npm/pack.mjs OUTPUT_FOLDER BINARY [${PLATFORMS.join("|")}]`);
+  process.exit(2);
+}
+
+const metadata = execFileSync("cargo", ["metadata", "--no-deps", "--format-version=1"], { cwd: ROOT });
+/** @type {{version: string, description: string, license: string, keywords: string[]}} */
+const { version, description, license, keywords } = JSON.parse(metadata.toString()).packages[0];
+
+/**
+ * @param {Record<string, unknown>} manifest
+ * @param {Record<string, string>} files The source of each file in the package.
+ * @returns {void}
+ */
+function pack(manifest, files) {
+  const folder = fs.mkdtempSync(path.join(tmpdir(), "pgtwice-pack-"));
+  try {
+    for (const [name, source] of Object.entries({ LICENSE: path.join(ROOT, "LICENSE"), ...files })) {
+      fs.cpSync(source, path.join(folder, name));
+    }
+    const whole = { ...manifest, version, description, license };
+    fs.writeFileSync(path.join(folder, "package.json"), JSON.stringify(whole, null, 2));
+    execFileSync("npm", ["pack", "--silent", "--pack-destination", output, folder], { stdio: "inherit" });
+  } finally {
+    fs.rmSync(folder, { recursive: true });
+  }
+}
+
+fs.mkdirSync(output, { recursive: true });
+const [os, cpu] = platform.split("-");
+pack(
+  {
+    name: `pgtwice-${platform}`,
+    os: [os],
+    cpu: [cpu],
+    ...(os === "linux" && { libc: ["glibc"] }),
+    preferUnplugged: true,
+  },
+  { pgtwice: binary },
+);
+pack(
+  {
+    name: "pgtwice",
+    keywords,
+    bin: { pgtwice: "bin/pgtwice.cjs" },
+    engines: { node: ">=18" },
+    optionalDependencies: Object.fromEntries(PLATFORMS.map((name) => [`pgtwice-${name}`, version])),
+  },
+  { "bin/pgtwice.cjs": path.join(ROOT, "npm/bin/pgtwice.cjs"), "README.md": path.join(ROOT, "README.md") },
+);
