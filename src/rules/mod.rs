@@ -1,7 +1,11 @@
 //! Findings and scores, from a migration's simulated runs.
 
 mod analysis;
-mod engine;
+pub mod history;
+mod idempotency;
+mod judge;
+mod rule;
 
 pub use analysis::*;
-pub use engine::analyze;
+pub use history::analyze;
+pub use rule::{Category, Example, Rule, all, find};

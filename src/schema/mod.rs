@@ -1,1 +1,22 @@
+//! Predicts what a migration does, and what it does again, by running it on a model of the catalog.
+//!
+//! The first run is assumed to succeed: what it needs and the model lacks is taken to exist.
 
+mod compare;
+mod ddl;
+mod eval;
+mod event;
+mod model;
+mod observer;
+mod procedural;
+mod resolve;
+mod rows;
+mod run;
+mod simulate;
+
+pub use compare::schema_since;
+pub use event::{Cause, Drift, Event, Failure, Idiom, Site, What};
+pub use model::*;
+pub use observer::{Nesting, Observer, Step};
+pub use resolve::{Address, References, Scope, Session, column_name, output_name};
+pub use simulate::{Environment, Simulation, apply, simulate};

@@ -12,7 +12,8 @@ const MAX_DEPTH: usize = 10_000;
 const SHORT_TEXT_BYTES: usize = MAX_DEPTH * 2;
 /// How many rows of a long `VALUES` list are kept in its tree.
 const SAMPLED_ROWS: usize = 16;
-const STACK_BYTES: usize = 128 << 20;
+/// Address space, not memory. Unoptimised frames are many times larger.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 1 << 30 } else { 128 << 20 };
 
 #[derive(Debug, Clone)]
 pub struct Statement {

@@ -1,0 +1,261 @@
+//! What differs between the model after the second run and after the first.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::model::{Detail, Id, Kind, Mark, Model, Name, Sample, Value, readable};
+use super::rows::{counted_position, sample_of};
+use super::run::Memory;
+use super::{Drift, Event, Site, What};
+
+/// An object by what a dump would show of it, so that a copy under another id compares equal.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Description {
+    id: Id,
+    kind: Kind,
+    /// The label of the object that it is a part of.
+    whole: String,
+    facets: BTreeMap<Name, String>,
+    rows: Vec<DescribedRow>,
+    deleted_at: Option<(usize, bool)>,
+    position: Option<Value>,
+    /// When the run last changed it, or something that it refers to.
+    touched: Mark,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct DescribedRow {
+    cells: Vec<(Name, Value)>,
+    doubtful: bool,
+    written_at: usize,
+}
+
+type Descriptions = BTreeMap<String, Description>;
+
+/// Takes the second run back, and reports how it changed what the first had left.
+pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memory) -> Vec<Event> {
+    let subjects = subjects(model, after_first);
+    let second = describe_all(model, memory.start, &subjects);
+    model.roll_back(after_first);
+    let first = describe_all(model, memory.start, &subjects);
+
+    let mut events = Vec::new();
+    // Statements that failed were skipped, which makes most other differences meaningless.
+    let has_failed = memory.events.iter().any(|event| matches!(event.what, What::Fails(_)));
+    let site_of = |change: Mark| {
+        let step = memory.steps.partition_point(|(start, _)| start.is_not_after(change));
+        site_of_step(memory, step.saturating_sub(1))
+    };
+    let only_in = |these: &Descriptions, those: &Descriptions, label: &str| {
+        these.contains_key(label) && !those.contains_key(label)
+    };
+    for (label, new) in &second {
+        let what = match first.get(label) {
+            None if only_in(&second, &first, &new.whole) => None,
+            None if memory.unnamed.contains(&new.id)
+                && !first.iter().any(|(l, old)| old.kind == new.kind && !second.contains_key(l)) =>
+            {
+                Some(What::Drifts(
+                    Drift::Multiplies(new.kind),
+                    format!("it has no name, so each run adds another copy: {label}"),
+                ))
+            }
+            _ if has_failed => None,
+            None => Some(What::Drifts(Drift::Schema, format!("the second run adds {label}"))),
+            Some(old) => changed_facet(old, new)
+                .map(|facet| What::Drifts(Drift::Schema, format!("the second run changes the {facet} of {label}"))),
+        };
+        events.extend(what.map(|what| Event { site: site_of(new.touched), what }));
+        if let Some(old) = first.get(label) {
+            events.extend(
+                compare_rows(label, old, new).map(|(step, what)| Event { site: site_of_step(memory, step), what }),
+            );
+            events.extend(compare_positions(label, old, new).map(|what| Event { site: site_of(new.touched), what }));
+        }
+    }
+    for (label, old) in
+        first.iter().filter(|(label, old)| !second.contains_key(*label) && !only_in(&first, &second, &old.whole))
+    {
+        let what = What::Drifts(Drift::Schema, format!("the second run removes {label}"));
+        events.extend((!has_failed).then(|| Event { site: site_of(old.touched), what }));
+    }
+    one_for_each_statement(events)
+}
+
+/// The objects that changed since a mark, as a dump would show them. Equal for runs that build the same schema.
+pub fn schema_since(model: &Model, start: Mark) -> BTreeMap<String, BTreeMap<Name, String>> {
+    describe_all(model, start, &subjects(model, start))
+        .into_iter()
+        .map(|(label, described)| (label, described.facets))
+        .collect()
+}
+
+fn site_of_step(memory: &Memory, step: usize) -> Site {
+    memory.steps.get(step).map(|(_, site)| site.clone()).unwrap_or_default()
+}
+
+fn one_for_each_statement(mut events: Vec<Event>) -> Vec<Event> {
+    events.sort_by_key(|event| (event.site.span.start, !event.what.is_fault()));
+    events.dedup_by_key(|event| event.site.span.start);
+    for event in &mut events {
+        if let What::Drifts(_, text) | What::Unknown(text) = &mut event.what {
+            *text = readable(text);
+        }
+    }
+    events
+}
+
+/// The objects whose description a run may have changed.
+fn subjects(model: &Model, since: Mark) -> FxHashMap<Id, Mark> {
+    let mut subjects = FxHashMap::default();
+    for change in model.changes_since(since) {
+        let (id, object) = (change.id, &model[change.id]);
+        if change.before.as_deref() == Some(object) {
+            continue;
+        }
+        let mut affected = vec![if object.kind == Kind::Contents { object.parent } else { id }];
+        affected.extend((object.kind == Kind::Column).then_some(object.parent));
+        if change.before.is_some_and(|before| (before.parent, &before.name) != (object.parent, &object.name)) {
+            let mut parts = vec![id];
+            while let Some(part) = parts.pop() {
+                affected.extend(model.users(part).chain([part]));
+                parts.extend(model.children(part));
+            }
+        }
+        for id in affected {
+            subjects.entry(id).and_modify(|last: &mut Mark| *last = change.last.max(*last)).or_insert(change.last);
+        }
+    }
+    subjects
+}
+
+fn describe_all(model: &Model, start: Mark, subjects: &FxHashMap<Id, Mark>) -> Descriptions {
+    let is_shown = |id: Id| {
+        let object = &model[id];
+        !object.dropped
+            && !matches!(object.kind, Kind::Root | Kind::Contents)
+            && !(object.assumed && subjects[&id].precedes(id))
+    };
+    let shown = subjects.iter().filter(|(id, _)| is_shown(**id));
+    shown.map(|(&id, &touched)| (model.label(id), describe(model, start, id, touched))).collect()
+}
+
+fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
+    let object = &model[id];
+    let mut facets: BTreeMap<Name, String> =
+        object.properties.iter().map(|(key, value)| (key.clone(), value.to_string())).collect();
+    let mut used: Vec<String> = object.uses.iter().map(|used| model.label(used.on)).collect();
+    used.sort_unstable();
+    facets.insert("dependencies".into(), used.join("\n"));
+    let (facet, detail) = match &object.detail {
+        Detail::Column(column) => {
+            let data_type = column.data_type.as_ref().map(|data_type| data_type.display(model));
+            ("type or nullability", format!("{data_type:?} {}", column.not_null))
+        }
+        Detail::Labels(labels) => ("labels", labels.join("\n")),
+        Detail::Constraint(constraint) => ("validity", constraint.validated.to_string()),
+        Detail::Routine(routine) => {
+            let body = super::model::digest(&*routine.body);
+            (
+                "definition",
+                format!("{body} {:?} {} {:?}", routine.volatility, routine.security_definer, routine.search_path),
+            )
+        }
+        _ if object.kind.is_relation() => {
+            let columns = model.columns(id).filter(|&column| !model[column].assumed);
+            ("order of the columns", columns.map(|column| &*model[column].name).collect::<Vec<_>>().join("\n"))
+        }
+        _ => ("kind", String::new()),
+    };
+    facets.insert(facet.into(), detail);
+    let holds_rows = matches!(object.kind, Kind::Table | Kind::MaterializedView);
+    let sample = if holds_rows { sample_of(model, start, id) } else { std::sync::Arc::<Sample>::default() };
+    let cells =
+        |row: &super::Row| model.columns(id).map(|column| (model[column].name.clone(), row.get(column))).collect();
+    let row = |row: &std::sync::Arc<super::Row>| DescribedRow {
+        cells: cells(row),
+        doubtful: row.doubtful,
+        written_at: row.written_at,
+    };
+    Description {
+        id,
+        kind: object.kind,
+        whole: model.label(model.whole_of(id).or(object.index().map(|index| index.table)).unwrap_or(object.parent)),
+        facets,
+        rows: sample.rows.iter().map(row).collect(),
+        deleted_at: sample.deleted_at,
+        position: counted_position(model, id).cloned(),
+        touched,
+    }
+}
+
+fn changed_facet<'a>(old: &'a Description, new: &'a Description) -> Option<&'a str> {
+    old.facets.keys().chain(new.facets.keys()).find(|&key| old.facets.get(key) != new.facets.get(key)).map(|key| &**key)
+}
+
+/// Each row that the second run added or changed, or else its deletion of rows, with the step that did it.
+fn compare_rows<'a>(label: &'a str, old: &'a Description, new: &'a Description) -> impl Iterator<Item = (usize, What)> {
+    let mut unmatched: Vec<&DescribedRow> = old.rows.iter().collect();
+    let mut changed = Vec::new();
+    for row in &new.rows {
+        match unmatched.iter().position(|earlier| differences(earlier, row).next().is_none()) {
+            Some(at) => drop(unmatched.remove(at)),
+            None => changed.push(row),
+        }
+    }
+    let finding = |drift, is_doubtful: bool, problem: String| {
+        if is_doubtful { What::Unknown(format!("it may be that {problem}")) } else { What::Drifts(drift, problem) }
+    };
+    let deleted = new.deleted_at.filter(|_| changed.is_empty() && !unmatched.is_empty());
+    let deleted = deleted.map(|(step, doubtful)| {
+        (step, finding(Drift::Rewrites, doubtful, format!("the second run deletes more rows from {label}")))
+    });
+    let grows = new.rows.len() > old.rows.len();
+    let changed = changed.into_iter().map(move |row| {
+        let closest = unmatched.iter().min_by_key(|earlier| differences(earlier, row).count()).filter(|_| !grows);
+        let Some(closest) = closest else {
+            return (
+                row.written_at,
+                finding(Drift::Inserts, row.doubtful, format!("each run adds its rows to {label} again")),
+            );
+        };
+        let columns: Vec<_> = differences(closest, row).collect();
+        let is_doubtful = row.doubtful || columns.iter().all(|(_, doubtful)| *doubtful);
+        let names: Vec<&str> = columns.iter().map(|(name, _)| &***name).collect();
+        (
+            row.written_at,
+            finding(
+                Drift::Rewrites,
+                is_doubtful,
+                format!("each run gives {} in {label} another value", names.join(", ")),
+            ),
+        )
+    });
+    changed.chain(deleted)
+}
+
+/// The columns in which two rows differ, each with whether that is in doubt.
+fn differences<'a>(old: &'a DescribedRow, new: &'a DescribedRow) -> impl Iterator<Item = (&'a Name, bool)> {
+    new.cells.iter().filter_map(|(name, value)| {
+        let (_, earlier) = old.cells.iter().find(|(other, _)| other == name)?;
+        (!earlier.is_same(value)).then(|| (name, is_in_doubt(earlier, value)))
+    })
+}
+
+/// A value that comes from the clock or at random differs, whatever else went into it.
+fn is_in_doubt(old: &Value, new: &Value) -> bool {
+    let (old, new) = (old.symbol(), new.symbol());
+    (old.doubtful || new.doubtful) && old.epoch == new.epoch
+}
+
+fn compare_positions(label: &str, old: &Description, new: &Description) -> Option<What> {
+    let (before, after) =
+        old.position.as_ref().zip(new.position.as_ref()).filter(|(before, after)| !before.is_same(after))?;
+    let problem = format!("each run leaves {label} at another value");
+    Some(if is_in_doubt(before, after) {
+        What::Unknown(format!("it may be that {problem}"))
+    } else {
+        What::Drifts(Drift::Sequence, problem)
+    })
+}

@@ -1,0 +1,53 @@
+//! What each definition needs from the model and does to it.
+
+mod alter_column;
+mod alter_table;
+mod attachments;
+mod constraints;
+mod foreign;
+mod generic;
+mod indexes;
+mod inheritance;
+mod privileges;
+mod publications;
+mod rare;
+mod roles;
+mod routines;
+mod sequences;
+mod tables;
+mod types;
+mod views;
+
+use super::model::Object;
+use super::resolve::fingerprint;
+use crate::sql::ast::{self, AsTree, each_as, pg};
+use crate::sql::code_tokens;
+
+/// Records a list of `name = value` options as properties.
+fn set_options(object: &mut Object, prefix: &str, options: &[pg::Node]) {
+    for option in each_as!(options, DefElem) {
+        let value = ast::constant(&option.arg).unwrap_or_else(|| fingerprint(option.arg.tree()));
+        object.set(&option_key(prefix, option), Some(&value));
+    }
+}
+
+fn option_key(prefix: &str, option: &pg::DefElem) -> String {
+    let words = [prefix, &option.defnamespace, &option.defname];
+    words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// The text between two keywords that stand outside all brackets; to the end without `closing`.
+fn clause<'a>(statement: &'a str, opening: &str, closing: Option<&str>) -> Option<&'a str> {
+    let mut depth = 0;
+    let mut outer = code_tokens(statement).into_iter().filter(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    });
+    let start = outer.find(|token| token.is(opening))?.end();
+    let end = closing.and_then(|closing| outer.find(|token| token.is(closing)));
+    Some(statement[start..end.map_or(statement.len(), |token| token.start)].trim())
+}
+
+fn cascades(behavior: pg::DropBehavior) -> bool {
+    behavior == pg::DropBehavior::DropCascade
+}

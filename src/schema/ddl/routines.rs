@@ -1,0 +1,177 @@
+//! Functions, procedures, aggregates and operators.
+
+use std::sync::Arc;
+
+use super::set_options;
+use crate::schema::Cause;
+use crate::schema::model::{DataType, Detail, Id, Kind, Object, Parameter, ParameterDefault, Routine, Use, Volatility};
+use crate::schema::resolve::{Address, parse_search_path};
+use crate::schema::run::{Claim, Guard, Outcome, Run};
+use crate::sql::ast::pg::FunctionParameterMode as Mode;
+use crate::sql::ast::{self, AsTree, each_as, node_as, pg};
+use crate::sql::plpgsql::Body;
+
+impl Run<'_, '_> {
+    pub fn create_routine(&mut self, create: &pg::CreateFunctionStmt, text: &str) -> Outcome {
+        let parameters = || each_as!(create.parameters, FunctionParameter);
+        let ((types, returns), mut uses) = self.resolve(|references| {
+            parameters().for_each(|parameter| drop(references.visit(&parameter.defexpr)));
+            let mut data_type = |name: &Option<pg::TypeName>| name.as_ref().map(|name| references.type_name(name));
+            (
+                parameters().map(|parameter| data_type(&parameter.arg_type)).collect::<Vec<_>>(),
+                data_type(&create.return_type),
+            )
+        })?;
+        let is_input =
+            |parameter: &pg::FunctionParameter| !matches!(parameter.mode(), Mode::FuncParamOut | Mode::FuncParamTable);
+        let is_output = |mode| matches!(mode, Mode::FuncParamOut | Mode::FuncParamInout | Mode::FuncParamTable);
+        let signature =
+            parameters().zip(types).filter(|(parameter, _)| is_input(parameter)).filter_map(|(_, t)| t).collect();
+        let kind = if create.is_procedure { Kind::Procedure } else { Kind::Function };
+        let mut object = self.blank(&Address::listed(kind, &create.funcname).with_signature(signature))?;
+        let claim = self.claim(&object, Guard::or_replace(create.replace))?;
+
+        let body = Body::in_options(&create.options);
+        let mut routine = Routine {
+            language: body.as_ref().map_or("sql", |body| &body.language).into(),
+            body: body.as_ref().map_or(text, |body| body.text).into(),
+            standard_body: body.is_none(),
+            parameters: parameters().filter(|parameter| is_input(parameter)).map(|p| parameter_of(p)).collect(),
+            outputs: parameters().filter(|p| is_output(p.mode())).map(|p| p.name.as_str().into()).collect(),
+            variadic: parameters().any(|parameter| parameter.mode() == Mode::FuncParamVariadic),
+            returns: returns.map(DataType::without_modifiers),
+            returns_set: create.return_type.as_ref().is_some_and(|name| name.setof),
+            ..Routine::default()
+        };
+        self.configure_routine(&mut object, &mut routine, &create.options);
+        if let Claim::Taken(old) = claim {
+            self.check_compatible(old, &routine)?;
+        }
+        uses.extend(self.check_body(&object, &routine, &create.sql_body)?);
+        let object = object.with_detail(Detail::Routine(Arc::new(routine))).using(uses);
+        match claim {
+            Claim::Free => self.add(object),
+            Claim::Taken(old) => self.replace(old, object),
+        };
+        Ok(())
+    }
+
+    pub fn alter_routine(&mut self, alter: &pg::AlterFunctionStmt) -> Outcome {
+        let Some(name) = &alter.func else { return Ok(()) };
+        let id = self.require(&Address::routine(self.scope(), Kind::Function, name))?;
+        let mut object = self.model[id].clone();
+        let mut routine = object.routine().map(|routine| Routine::clone(routine)).unwrap_or_default();
+        self.configure_routine(&mut object, &mut routine, &alter.actions);
+        self.model.edit(id, |old| *old = object.with_detail(Detail::Routine(Arc::new(routine))));
+        Ok(())
+    }
+
+    /// `CREATE AGGREGATE`, `OPERATOR`, `COLLATION`, `TEXT SEARCH …` and base or shell types.
+    pub(super) fn define(&mut self, define: &pg::DefineStmt) -> Outcome {
+        let Some(kind) = Kind::of(define.kind()) else { return Ok(()) };
+        let named_type = |key| ast::option(&define.definition, key).and_then(|option| node_as!(&option.arg, TypeName));
+        let operand = |key| named_type(key).map_or(DataType::named("none"), |name| self.scope().data_type(name));
+        let signature = match kind {
+            Kind::Operator => vec![operand("leftarg"), operand("rightarg")],
+            Kind::Aggregate if define.oldstyle => vec![operand("basetype")],
+            _ => {
+                let parameters = each_as!(define.args.first().map_or(&[][..], ast::items), FunctionParameter);
+                parameters.filter_map(|parameter| Some(self.scope().data_type(parameter.arg_type.as_ref()?))).collect()
+            }
+        };
+        let mut object = self.blank(&Address::listed(kind, &define.defnames).with_signature(signature))?;
+        set_options(&mut object, "", &define.definition);
+        object.uses.extend(self.routines_named_in(&define.definition));
+        object.set("shell", (kind == Kind::Type && define.definition.is_empty()).then_some(""));
+        let completes = self.model.find(kind, object.parent, &object.name).filter(|_| !define.definition.is_empty());
+        if let Some(shell) = completes.filter(|&id| self.model[id].property("shell").is_some()) {
+            self.replace(shell, object);
+            return Ok(());
+        }
+        let guard = if define.replace { Guard::OrReplace } else { Guard::if_not_exists(define.if_not_exists) };
+        self.create(object, guard).map(drop)
+    }
+
+    /// The functions that options such as `sfunc = f` name.
+    pub(super) fn routines_named_in(&self, options: &[pg::Node]) -> Vec<Use> {
+        let names =
+            each_as!(options, DefElem).filter_map(|option| Address::of(self.scope(), Kind::Function, &option.arg));
+        names.filter_map(|name| self.scope().find(&name)).map(Use::normal).collect()
+    }
+
+    fn configure_routine(&self, object: &mut Object, routine: &mut Routine, options: &[pg::Node]) {
+        for option in each_as!(options, DefElem) {
+            let value = || ast::constant(&option.arg).unwrap_or_default();
+            match (option.defname.as_str(), node_as!(&option.arg, VariableSetStmt)) {
+                ("as" | "language", _) => {}
+                ("security", _) => routine.security_definer = value() == "true",
+                ("volatility", _) => {
+                    routine.volatility = match value().as_str() {
+                        "immutable" => Volatility::Immutable,
+                        "stable" => Volatility::Stable,
+                        _ => Volatility::Volatile,
+                    }
+                }
+                (_, Some(set)) if set.name == "search_path" || set.kind() == pg::VariableSetKind::VarResetAll => {
+                    routine.search_path = self.setting_value(set).map(|path| parse_search_path(&path));
+                }
+                (_, Some(set)) => object.set(&format!("setting {}", set.name), self.setting_value(set).as_deref()),
+                (name, None) => object.set(name, Some(&value())),
+            }
+        }
+    }
+
+    /// What `OR REPLACE` cannot change.
+    fn check_compatible(&mut self, id: Id, new: &Routine) -> Outcome {
+        let Some(old) = self.model[id].routine().filter(|_| !self.model[id].assumed) else { return Ok(()) };
+        let pairs = || old.parameters.iter().zip(&new.parameters);
+        let problem = if (&old.returns, old.returns_set) != (&new.returns, new.returns_set) && old.outputs.is_empty() {
+            "change the return type"
+        } else if old.outputs.len() > 1 && old.outputs != new.outputs {
+            "change the result columns"
+        } else if pairs().any(|(old, new)| !old.name.is_empty() && old.name != new.name) {
+            "rename a parameter"
+        } else if pairs().any(|(old, new)| old.default.is_some() && new.default.is_none()) {
+            "remove a default"
+        } else {
+            return Ok(());
+        };
+        self.object("42P13", Cause::AlreadyDone, format!("OR REPLACE cannot {problem} of {}", self.model.label(id)))
+    }
+
+    /// A body in SQL is checked when it is created. Only a standard one records what it uses.
+    fn check_body(
+        &mut self,
+        object: &Object,
+        routine: &Routine,
+        standard: &Option<Box<pg::Node>>,
+    ) -> Outcome<Vec<Use>> {
+        let checks_bodies =
+            self.session.settings.get("check_function_bodies").is_none_or(|on| !["false", "off"].contains(&&**on));
+        // A body in a string matters only if it names what the migration took away.
+        let is_at_risk =
+            self.is_rerun() && checks_bodies && &*routine.language == "sql" && self.memory.names_vacated(&routine.body);
+        let parsed = if standard.is_none() && is_at_risk {
+            crate::sql::parse(&routine.body).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        if standard.is_none() && parsed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let trees = || parsed.iter().filter_map(|statement| statement.tree.as_ref()).chain(standard.tree());
+        let (_, uses) = self.within(object, routine, Vec::new(), |run| {
+            run.resolve(|references| trees().for_each(|tree| drop(references.visit(tree))))
+        })?;
+        Ok(if standard.is_some() { uses } else { Vec::new() })
+    }
+}
+
+fn parameter_of(parameter: &pg::FunctionParameter) -> Parameter {
+    let default = parameter.defexpr.tree().map(|tree| match ast::constant(tree) {
+        Some(constant) => ParameterDefault::Constant(constant.into()),
+        None if ast::contains(tree, |node| node_as!(node, AConst).is_some_and(|c| c.isnull)) => ParameterDefault::Null,
+        None => ParameterDefault::Computed,
+    });
+    Parameter { name: parameter.name.as_str().into(), default }
+}

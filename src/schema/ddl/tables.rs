@@ -1,0 +1,206 @@
+//! `CREATE TABLE` and new columns.
+
+use super::set_options;
+use crate::schema::model::{Column, DataType, DefaultValue, Detail, Id, Kind, Object, Table, Use};
+use crate::schema::resolve::{Address, fingerprint};
+use crate::schema::run::{Claim, Guard, Outcome, Run};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
+
+/// A constraint, with the column whose definition it stands in.
+pub type Pending<'a> = (&'a pg::Constraint, Option<&'a pg::ColumnDef>);
+
+/// The bits of `LIKE … INCLUDING`.
+pub mod including {
+    pub const COMMENTS: u32 = 1;
+    pub const CONSTRAINTS: u32 = 1 << 2;
+    pub const DEFAULTS: u32 = 1 << 3;
+    pub const IDENTITY: u32 = 1 << 5;
+    pub const INDEXES: u32 = 1 << 6;
+}
+
+impl Run<'_, '_> {
+    pub fn create_table(&mut self, create: &pg::CreateStmt, kind: Kind) -> Outcome<Option<Id>> {
+        let mut object = self.blank(&Self::address_of(kind, &create.relation))?;
+        if let Claim::Taken(holder) = self.claim(&object, Guard::if_not_exists(create.if_not_exists))? {
+            self.compare_shape(holder, create);
+            return Ok(None);
+        }
+        let parents = self.require_relations(each_as!(create.inh_relations, RangeVar))?;
+        let likes: Vec<_> = each_as!(create.table_elts, TableLikeClause).collect();
+        let sources = likes.iter().map(|like| self.require_relation(&like.relation)).collect::<Outcome<Vec<_>>>()?;
+        let of_type = create.of_typename.as_ref().and_then(|name| self.scope().data_type(name).definition());
+        set_options(&mut object, "option", &create.options);
+        object.set("unlogged", create.relation.as_ref().filter(|name| name.relpersistence == "u").map(|_| ""));
+        object.set("on commit", (create.oncommit() == pg::OnCommitAction::OncommitDrop).then_some("drop"));
+        object.set("typed", of_type.map(|_| ""));
+        let detail = Detail::Table(Table { partitioned: create.partspec.is_some(), parents: Vec::new() });
+        let table = self.add(object.with_detail(detail).using(of_type.map(Use::normal)));
+
+        for &source in parents.iter().chain(&of_type) {
+            self.copy_columns(source, table, including::DEFAULTS)?;
+        }
+        let mut pending: Vec<Pending> = Vec::new();
+        let mut copies = likes.iter().zip(&sources);
+        for element in &create.table_elts {
+            match element.tree() {
+                Some(NodeEnum::ColumnDef(column)) => {
+                    self.define_column(table, column)?;
+                    pending.extend(constraints_of(column));
+                }
+                Some(NodeEnum::Constraint(constraint)) => pending.push((constraint, None)),
+                _ => copies.next().map_or(Ok(()), |(like, &source)| self.copy_columns(source, table, like.options))?,
+            }
+        }
+        for column in each_as!(create.table_elts, ColumnDef) {
+            self.define_generation(table, column)?;
+        }
+        for parent in parents {
+            self.adopt(parent, table, create.partbound.as_ref())?;
+        }
+        self.add_constraints(table, pending)?;
+        for (like, source) in likes.into_iter().zip(sources) {
+            self.copy_attachments(source, table, like.options);
+        }
+        Ok(Some(table))
+    }
+
+    /// Adds a column, or adds to one that the table inherits. Its constraints are left to the caller.
+    pub(super) fn define_column(&mut self, table: Id, definition: &pg::ColumnDef) -> Outcome<Id> {
+        let serial = definition.type_name.as_ref().and_then(serial_type);
+        let (data_type, uses) = match (&definition.type_name, serial) {
+            (_, Some(integer)) => (Some(DataType::named(integer)), Vec::new()),
+            (Some(name), None) => self.resolve(|references| Some(references.type_name(name)))?,
+            (None, None) => (None, Vec::new()),
+        };
+        let collation =
+            definition.coll_clause.as_ref().map(|clause| Address::listed(Kind::Collation, &clause.collname));
+        let column = self.model.column(table, &definition.colname).unwrap_or_else(|| {
+            let mut object = Object::new(Kind::Column, table, &definition.colname).using(uses);
+            object.uses.extend(collation.as_ref().and_then(|name| self.scope().find(name)).map(Use::normal));
+            object.set("collation", collation.as_ref().map(|name| &*name.name));
+            let not_null =
+                each_as!(definition.constraints, Constraint).any(|c| c.contype() == pg::ConstrType::ConstrNotnull);
+            self.model.add(object.with_detail(Detail::Column(Column { data_type, not_null, ..Column::default() })))
+        });
+        if serial.is_some() {
+            let sequence = self.add_column_sequence(column, &[], Use::automatic(column))?;
+            let default = Object::new(Kind::Default, column, "").using([Use::normal(sequence)]);
+            self.model.add(default.with_detail(Detail::Default(DefaultValue::Sequence(sequence))));
+            self.edit_column(column, |column| column.not_null = true);
+        }
+        for constraint in each_as!(definition.constraints, Constraint) {
+            match constraint.contype() {
+                pg::ConstrType::ConstrDefault => self.set_default(column, constraint.raw_expr.tree())?,
+                pg::ConstrType::ConstrIdentity => self.add_identity(column, constraint)?,
+                _ => {}
+            }
+        }
+        Ok(column)
+    }
+
+    /// A generation expression can use columns that are defined after its own.
+    pub(super) fn define_generation(&mut self, table: Id, definition: &pg::ColumnDef) -> Outcome {
+        let generated =
+            each_as!(definition.constraints, Constraint).find(|c| c.contype() == pg::ConstrType::ConstrGenerated);
+        match generated.zip(self.model.column(table, &definition.colname)) {
+            Some((constraint, column)) => self.set_generation(column, &constraint.raw_expr),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn set_generation(&mut self, column: Id, expression: &Option<Box<pg::Node>>) -> Outcome {
+        let uses = self.resolve_on(self.model[column].parent, expression.as_deref())?;
+        self.edit_column(column, |column| column.generated = true);
+        self.model.edit(column, |column| {
+            column.set("expression", Some(&fingerprint(expression.tree())));
+            column.uses.extend(uses);
+        });
+        Ok(())
+    }
+
+    pub(super) fn set_default(&mut self, column: Id, expression: Option<&NodeEnum>) -> Outcome {
+        let expression = expression.filter(|&tree| !node_as!(tree, AConst).is_some_and(|constant| constant.isnull));
+        let mut default = None;
+        if let Some(tree) = expression {
+            let data_type = self.model[column].data_type().cloned();
+            let (_, uses) = self.resolve(|references| {
+                data_type.iter().for_each(|data_type| references.literal(tree, data_type));
+                references.visit(tree)
+            })?;
+            let object = Object::new(Kind::Default, column, "").with("expression", &fingerprint([tree])).using(uses);
+            default = Some(object.with_detail(Detail::Default(self.scope().default_value(tree))));
+        }
+        match (self.model.default_of(column), default) {
+            (Some(old), Some(default)) => self.model.edit(old, |old| *old = default),
+            (Some(old), None) => self.model.remove(old),
+            (None, default) => drop(default.map(|default| self.model.add(default))),
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_identity(&mut self, column: Id, identity: &pg::Constraint) -> Outcome {
+        self.add_column_sequence(column, &identity.options, Use::internal(column))?;
+        self.edit_column(column, |column| (column.identity, column.not_null) = (true, true));
+        self.model.edit(column, |column| column.set("identity", Some(&identity.generated_when)));
+        Ok(())
+    }
+
+    pub(super) fn edit_column(&mut self, column: Id, change: impl FnOnce(&mut Column)) {
+        self.model.edit(column, |object| {
+            let mut column = object.column().cloned().unwrap_or_default();
+            change(&mut column);
+            object.detail = Detail::Column(column);
+        });
+    }
+
+    /// Checks expressions that can use one table's columns, and returns what they use.
+    pub(super) fn resolve_on<'n>(
+        &mut self,
+        table: Id,
+        expressions: impl IntoIterator<Item = &'n pg::Node> + Clone,
+    ) -> Outcome<Vec<Use>> {
+        let name = self.model[table].name.clone();
+        let ((), uses) = self.resolve(|references| {
+            for alias in [&*name, "new", "old"] {
+                references.see(table, alias);
+            }
+            expressions.clone().into_iter().for_each(|expression| drop(references.visit(expression)));
+        })?;
+        Ok(uses)
+    }
+
+    /// Warns when `IF NOT EXISTS` meets a table that lacks what the statement defines.
+    fn compare_shape(&mut self, holder: Id, create: &pg::CreateStmt) {
+        let difference = |wanted: &pg::ColumnDef| match self.model.column(holder, &wanted.colname) {
+            None => Some(format!("it has no column {}", wanted.colname)),
+            Some(column) => self.type_difference(column, wanted),
+        };
+        if !self.is_rerun()
+            && self.model[holder].table().is_some()
+            && let Some(difference) = each_as!(create.table_elts, ColumnDef).find_map(|column| difference(column))
+        {
+            self.skips(holder, difference);
+        }
+    }
+
+    pub(super) fn type_difference(&self, column: Id, wanted: &pg::ColumnDef) -> Option<String> {
+        let name = wanted.type_name.as_ref()?;
+        let wanted_type = serial_type(name).map_or_else(|| self.scope().data_type(name), DataType::named);
+        let held = self.model[column].data_type().filter(|&held| *held != wanted_type)?;
+        let (held, wanted_type) = (held.display(self.model), wanted_type.display(self.model));
+        Some(format!("{} is of type {held}, not {wanted_type}", wanted.colname))
+    }
+}
+
+pub fn constraints_of(column: &pg::ColumnDef) -> impl Iterator<Item = Pending<'_>> {
+    each_as!(column.constraints, Constraint).map(move |constraint| (&**constraint, Some(column)))
+}
+
+fn serial_type(name: &pg::TypeName) -> Option<&'static str> {
+    match ast::last_name(&name.names) {
+        "smallserial" | "serial2" => Some("int2"),
+        "serial" | "serial4" => Some("int4"),
+        "bigserial" | "serial8" => Some("int8"),
+        _ => None,
+    }
+}

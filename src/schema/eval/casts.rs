@@ -1,0 +1,147 @@
+//! Conversions between values, the `reg*` types included.
+
+use crate::schema::Cause;
+use crate::schema::model::{Category, DataType, Id, Kind, Symbol, Value};
+use crate::schema::resolve::Address;
+use crate::schema::run::{Outcome, Run};
+use crate::sql::ast::{NodeEnum, node_as};
+use crate::sql::quote_identifier;
+
+impl Run<'_, '_> {
+    /// Converting a value twice is taken to give what converting it once does.
+    pub fn cast(&mut self, value: Value, to: &DataType) -> Outcome<Value> {
+        if let (Some(reg_type), Some(text)) =
+            (to.scalar_name().filter(|name| name.starts_with("reg")), value.known_text())
+        {
+            return match self.registered(reg_type, text) {
+                Ok(found) => Ok(found),
+                Err(address) => self.require_for(&address, Cause::UsesMissing).map(Value::Object),
+            };
+        }
+        Ok(match (to.category(self.model), &value) {
+            (_, Value::Null) => value,
+            (Category::Time, Value::Symbol(symbol)) if to.scalar_name() == Some("date") => {
+                Value::Symbol(Symbol { epoch: 0, ..*symbol })
+            }
+            (Category::Text, Value::Object(_) | Value::Type(_) | Value::Bool(_)) => Value::text(&self.text_of(&value)),
+            (Category::Number, Value::Bool(flag)) => Value::Int((*flag).into()),
+            (Category::Number, _) => value.integer().map_or(value, Value::Int),
+            (Category::Boolean, Value::Int(number)) => Value::Bool(*number != 0),
+            (Category::Boolean, _) => value.known_text().and_then(parse_boolean).map_or(value, Value::Bool),
+            (Category::Array, _) => array_items(&value).map_or(value, |items| Value::Array(items.into())),
+            _ if to.scalar_name() == Some("interval") => Value::derived("interval", &[value]),
+            _ => value,
+        })
+    }
+
+    /// The object that text names for a type such as `regclass`; else what is missing.
+    pub(super) fn registered(&self, reg_type: &str, text: &str) -> Result<Value, Address> {
+        let statement = |sql: String| crate::sql::parse(&sql).ok()?.pop()?.tree;
+        let dropped = |kind, noun| match statement(format!("drop {noun} {text}"))? {
+            NodeEnum::DropStmt(drop) => Address::of(self.scope(), kind, drop.objects.first()?),
+            _ => None,
+        };
+        let address = match reg_type {
+            "regclass" => Some(Address::in_text(Kind::Table, text)).filter(|table| !table.name.starts_with("pg_")),
+            "regnamespace" => Some(Address::in_text(Kind::Schema, text)).filter(|schema| &*schema.name != "pg_catalog"),
+            "regrole" => Some(Address::in_text(Kind::Role, text)),
+            "regcollation" => Some(Address::in_text(Kind::Collation, text)),
+            "regproc" | "regprocedure" => dropped(Kind::Function, "function"),
+            "regoperator" => dropped(Kind::Operator, "operator"),
+            "regtype" => {
+                let written = statement(format!("drop type {text}"));
+                let written =
+                    written.as_ref().and_then(|tree| node_as!(node_as!(tree, DropStmt)?.objects.first()?, TypeName));
+                match written.map(|name| self.scope().data_type(name)) {
+                    Some(found) if found.definition().is_some() || self.is_provided(&found, text) => {
+                        return Ok(type_value(found));
+                    }
+                    _ => written.map(|name| Address::listed(Kind::Type, &name.names)),
+                }
+            }
+            _ => None,
+        };
+        match address {
+            Some(address) => self.scope().find(&address).map(Value::Object).ok_or(address),
+            None => Ok(Value::derived(reg_type, &[Value::text(text)])),
+        }
+    }
+
+    pub fn text_of(&self, value: &Value) -> String {
+        match value {
+            Value::Null => String::new(),
+            Value::Bool(flag) => flag.to_string(),
+            Value::Int(number) => number.to_string(),
+            Value::Text(text) => text.to_string(),
+            Value::Object(id) if self.model[*id].routine().is_some() => {
+                format!("{}({})", self.visible_name(*id), self.model.signature_text(*id).replace(", ", ","))
+            }
+            Value::Object(id) => self.visible_name(*id),
+            Value::Type(data_type) => data_type.display(self.model),
+            Value::Array(items) => {
+                format!("{{{}}}", items.iter().map(|item| self.text_of(item)).collect::<Vec<_>>().join(","))
+            }
+            Value::Record(_) | Value::Symbol(_) => value.symbol().hole(),
+        }
+    }
+
+    pub(super) fn is_visible(&self, id: Id) -> bool {
+        let object = &self.model[id];
+        self.scope()
+            .lookup(object.kind, None, &object.name)
+            .is_some_and(|found| self.model[found].parent == object.parent)
+    }
+
+    fn visible_name(&self, id: Id) -> String {
+        let object = &self.model[id];
+        match quote_identifier(&object.name) {
+            name if !object.kind.lives_in_schema() || self.is_visible(id) => name,
+            name => format!("{}.{name}", quote_identifier(&self.model[object.parent].name)),
+        }
+    }
+
+    /// Whether PostgreSQL or an installed extension has a type that the model does not define.
+    fn is_provided(&self, data_type: &DataType, written: &str) -> bool {
+        let element = DataType { array: false, ..data_type.clone() };
+        let in_catalog = !written.contains('.') || written.starts_with("pg_catalog.");
+        in_catalog && element.scalar_name().is_some_and(DataType::is_built_in)
+            || self.scope().provider(data_type).is_some()
+    }
+}
+
+/// A type as its OID compares: a defined one is its object.
+pub fn type_value(data_type: DataType) -> Value {
+    match data_type.definition() {
+        Some(id) if !data_type.array => Value::Object(id),
+        _ => Value::Type(Box::new(data_type.without_modifiers())),
+    }
+}
+
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "t" | "true" | "y" | "yes" | "on" | "1" => Some(true),
+        "f" | "false" | "n" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// The items of an array, or of a simple literal such as `{a,"b c"}`.
+pub fn array_items(value: &Value) -> Option<Vec<Value>> {
+    if let Value::Array(items) = value {
+        return Some(items.to_vec());
+    }
+    let listed =
+        value.known_text()?.trim().strip_prefix('{')?.strip_suffix('}').filter(|l| !l.contains(['{', '\\']))?;
+    let mut quoted = false;
+    let is_separator = |c: char| {
+        quoted ^= c == '"';
+        c == ',' && !quoted
+    };
+    Some(
+        listed
+            .split(is_separator)
+            .filter(|item| !item.is_empty())
+            .map(|item| Value::text(item.trim().trim_matches('"')))
+            .collect(),
+    )
+}

@@ -1,0 +1,163 @@
+//! The system catalogs and `information_schema`, as views of the model.
+
+mod columns;
+mod list;
+
+use super::{Cells, Presence};
+use crate::schema::model::{Id, Kind, Model, Symbol, Value};
+use crate::schema::resolve::Scope;
+use crate::schema::run::Run;
+use crate::sql::ast::{self, AsTree, NodeEnum, node_as, pg};
+
+#[derive(Debug)]
+pub struct Catalog {
+    name: &'static str,
+    /// How many rows an object has in it.
+    rows: fn(&Model, Id) -> usize,
+    columns: &'static [(&'static str, Field)],
+}
+
+/// One row of a catalog.
+#[derive(Debug, Clone, Copy)]
+pub struct Entry {
+    pub id: Id,
+    /// Which of the object's rows, such as an enum's third label.
+    part: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Field {
+    Oid,
+    Name,
+    Namespace,
+    SchemaName,
+    /// The table, domain or other object that it belongs to.
+    Host,
+    HostName,
+    /// Whether it has a property.
+    Has(&'static str),
+    /// `None` where the model does not know.
+    Computed(fn(Scope, Entry) -> Option<Value>),
+}
+
+impl Catalog {
+    pub fn named(name: &pg::RangeVar) -> Option<&'static Self> {
+        list::CATALOGS.iter().find(|catalog| catalog.name == name.relname).filter(|_| Scope::is_system_relation(name))
+    }
+
+    pub fn column_names(&self) -> impl Iterator<Item = &'static str> {
+        self.columns.iter().map(|(name, _)| *name)
+    }
+
+    pub fn read(&self, scope: Scope, entry: Entry, column: &str) -> Option<Value> {
+        let (model, id) = (scope.model, entry.id);
+        let name = |id: Id| Value::Text(model[id].name.clone());
+        let value = match self.field(column)? {
+            Field::Oid => Some(Value::Object(id)),
+            Field::Name => Some(name(id)),
+            Field::Namespace => model.schema_of(id).map(Value::Object),
+            Field::SchemaName => model.schema_of(id).map(name),
+            Field::Host => Some(Value::Object(host(model, id))),
+            Field::HostName => Some(name(host(model, id))),
+            Field::Has(key) => Some(Value::Bool(model[id].property(key).is_some())),
+            Field::Computed(compute) => compute(scope, entry),
+        };
+        Some(value.unwrap_or_else(|| Value::doubtful(column, &[Value::Object(id)])))
+    }
+
+    fn field(&self, column: &str) -> Option<Field> {
+        self.columns.iter().find(|(name, _)| *name == column).map(|(_, field)| *field)
+    }
+}
+
+impl Run<'_, '_> {
+    /// `hints` are conditions that the rows will have to pass, which spare a scan of everything.
+    pub(super) fn scan_catalog(
+        &mut self,
+        catalog: &'static Catalog,
+        alias: &str,
+        hints: &[&NodeEnum],
+    ) -> Vec<(Cells, Presence)> {
+        self.evaluation.read_catalog = true;
+        let known: Vec<(Field, Value)> = hints.iter().filter_map(|hint| self.equality(catalog, alias, hint)).collect();
+        let model = &*self.model;
+        let parts = |host: Id| model.children(host).chain(model.indexes(host));
+        let candidates = |(field, value): &(Field, Value)| -> Option<(u8, Vec<Id>)> {
+            Some(match (field, value) {
+                (Field::Oid, Value::Object(id)) => (0, vec![*id]),
+                (Field::Oid | Field::Host, Value::Null | Value::Type(_)) => (0, Vec::new()),
+                (Field::Host, Value::Object(host)) => (1, parts(*host).collect()),
+                (Field::HostName, Value::Text(name)) => (2, model.named(name).flat_map(parts).collect()),
+                (Field::Name, Value::Text(name))
+                    if known.iter().all(|(f, _)| !matches!(f, Field::Host | Field::HostName)) =>
+                {
+                    (3, model.named(name).collect())
+                }
+                _ => return None,
+            })
+        };
+        let best = known.iter().filter_map(candidates).min_by_key(|(rank, _)| *rank);
+        let ids = best.map_or_else(|| model.all().collect(), |(_, ids)| ids);
+        let entries = ids.into_iter().flat_map(|id| (0..(catalog.rows)(model, id)).map(move |part| Entry { id, part }));
+        let mut rows: Vec<_> = entries.map(|entry| (Cells::Catalog(catalog, entry), Presence::default())).collect();
+        match known.iter().find(|(field, _)| matches!(field, Field::Oid)) {
+            Some((_, Value::Type(built_in))) => rows.push((columns::built_in_type(built_in), Presence::default())),
+            _ if self.may_lack(&known, &rows) => {
+                let unlisted = Symbol::of(catalog.name, &known.into_iter().map(|(_, value)| value).collect::<Vec<_>>());
+                rows.push((Cells::Opaque(unlisted), Presence::only_if(unlisted)));
+            }
+            _ => {}
+        }
+        rows
+    }
+
+    /// Whether a row that the model lacks could match: the history is unknown, or a table was assumed.
+    fn may_lack(&self, known: &[(Field, Value)], rows: &[(Cells, Presence)]) -> bool {
+        let hosts = known.iter().flat_map(|pair| match pair {
+            (Field::Host, Value::Object(host)) => vec![*host],
+            (Field::HostName, Value::Text(name)) => {
+                self.model.named(name).filter(|&id| self.model[id].kind.is_type()).collect()
+            }
+            _ => Vec::new(),
+        });
+        let hosts: Vec<Id> = hosts.collect();
+        let is_open =
+            if hosts.is_empty() { self.model.open } else { hosts.iter().any(|&host| self.model[host].assumed) };
+        let is_settled = |(field, value): &(Field, Value)| match (field, value.known_text()) {
+            (Field::Oid, _) => true,
+            (Field::Name | Field::HostName, Some(name)) => {
+                let has_name = |(cells, _): &(Cells, Presence)| matches!(cells, Cells::Catalog(_, e) if *self.model[e.id].name == *name);
+                self.memory.has_vacated_any(name) || rows.iter().any(has_name)
+            }
+            _ => false,
+        };
+        is_open && !known.iter().any(is_settled)
+    }
+
+    /// A hint of the form `column = value`, where the value is already known.
+    fn equality(&mut self, catalog: &Catalog, alias: &str, hint: &NodeEnum) -> Option<(Field, Value)> {
+        let equality =
+            node_as!(hint, AExpr).filter(|e| e.kind() == pg::AExprKind::AexprOp && ast::last_name(&e.name) == "=")?;
+        [(&equality.lexpr, &equality.rexpr), (&equality.rexpr, &equality.lexpr)].into_iter().find_map(
+            |(column, other)| {
+                let field = match ast::strings(&node_as!(column, ColumnRef)?.fields)[..] {
+                    [name] => catalog.field(name)?,
+                    [.., qualifier, name] if qualifier == alias => catalog.field(name)?,
+                    _ => return None,
+                };
+                let value = self
+                    .value(other.tree()?)
+                    .ok()
+                    .filter(|value| value.is_known() || matches!(value, Value::Text(_)))?;
+                Some((field, value))
+            },
+        )
+    }
+}
+
+fn host(model: &Model, id: Id) -> Id {
+    match model[id].kind {
+        Kind::Default => model[model[id].parent].parent,
+        _ => model[id].index().map_or(model[id].parent, |index| index.table),
+    }
+}

@@ -1,0 +1,269 @@
+//! Expressions to values.
+
+use super::operators::{all_of, any_of, compare, equals, is_null, not};
+use super::{Cells, Truth};
+use crate::schema::model::{Symbol, Value};
+use crate::schema::resolve::{fingerprint, is_clock_keyword};
+use crate::schema::run::{Outcome, Run};
+use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
+
+impl Run<'_, '_> {
+    pub fn value(&mut self, node: &impl AsTree) -> Outcome<Value> {
+        use pg::a_const::Val;
+        let Some(tree) = node.tree() else { return Ok(Value::Null) };
+        Ok(match tree {
+            N::AConst(constant) => match &constant.val {
+                Some(Val::Ival(number)) => Value::Int(number.ival.into()),
+                Some(Val::Boolval(flag)) => Value::Bool(flag.boolval),
+                _ => ast::constant(tree).map_or(Value::Null, |text| Value::text(&text)),
+            },
+            N::ColumnRef(reference) => self.column_value(&ast::strings(&reference.fields)),
+            N::ParamRef(reference) => {
+                let given = self.frames.last().and_then(|frame| frame.parameter(reference.number));
+                given.cloned().unwrap_or_else(|| Value::doubtful("parameter", &[]))
+            }
+            N::TypeCast(cast) => {
+                let value = self.value(&cast.arg)?;
+                match &cast.type_name {
+                    Some(name) => self.cast(value, &self.scope().data_type(name))?,
+                    None => value,
+                }
+            }
+            N::ResTarget(target) => self.value(&target.val)?,
+            N::NamedArgExpr(argument) => self.value(&argument.arg)?,
+            N::CollateClause(collated) => self.value(&collated.arg)?,
+            N::AExpr(operation) => self.operation(operation)?,
+            N::BoolExpr(operation) => self.logic(operation)?,
+            N::NullTest(test) if test.nulltesttype() == pg::NullTestType::IsNull => is_null(&self.value(&test.arg)?),
+            N::NullTest(test) => not(is_null(&self.value(&test.arg)?)),
+            N::BooleanTest(test) => boolean_test(test.booltesttype(), self.value(&test.arg)?),
+            N::CaseExpr(case) => self.case(case)?,
+            N::CoalesceExpr(coalesce) => self.coalesce(&coalesce.args)?,
+            N::MinMaxExpr(pick) => extreme(pick.op(), self.values(&pick.args)?),
+            N::FuncCall(call) => self.call(call)?,
+            N::SubLink(link) => self.subquery(link)?,
+            N::SqlvalueFunction(keyword) => self.keyword(keyword),
+            N::AArrayExpr(array) => Value::Array(self.values(&array.elements)?.into()),
+            N::RowExpr(row) => Value::Array(self.values(&row.args)?.into()),
+            N::AIndirection(path) => self.indirection(path)?,
+            N::MultiAssignRef(part) => match node_as!(&part.source, SubLink) {
+                Some(link) => self.query(&link.subselect)?.scalar(part.colno as usize - 1),
+                None => element(&self.value(&part.source)?, &Value::Int(part.colno.into())),
+            },
+            N::SetToDefault(_) => Self::default_marker(),
+            other => {
+                let mut children = Vec::new();
+                ast::for_each_child(other, &mut |child| children.push(child));
+                let inputs = children.into_iter().map(|child| self.value(child)).collect::<Outcome<Vec<_>>>()?;
+                Value::doubtful(&fingerprint([other]), &inputs)
+            }
+        })
+    }
+
+    pub fn values(&mut self, nodes: &[pg::Node]) -> Outcome<Vec<Value>> {
+        nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    /// A missing condition is true. An open one may be settled by a choice of a row in sight.
+    pub fn test(&mut self, condition: &impl AsTree) -> Outcome<Truth> {
+        if condition.tree().is_none() {
+            return Ok(Truth::True);
+        }
+        let value = self.value(condition)?;
+        Ok(self.settle(&value))
+    }
+
+    pub fn settle(&self, value: &Value) -> Truth {
+        let Truth::Open(condition) = Truth::of(value) else { return Truth::of(value) };
+        match self.evaluation.bindings.iter().rev().find_map(|binding| binding.cells.choice(condition)) {
+            Some(true) => Truth::True,
+            Some(false) => Truth::False,
+            None => Truth::Open(condition),
+        }
+    }
+
+    /// The value of the keyword `DEFAULT`.
+    pub fn default_marker() -> Value {
+        Value::derived("default", &[])
+    }
+
+    fn column_value(&self, parts: &[&str]) -> Value {
+        let scope = self.scope();
+        let bindings = || self.evaluation.bindings.iter().rev();
+        let aliased = |alias: &str| bindings().find(|binding| *binding.alias == *alias).map(|binding| &binding.cells);
+        let variable = |name: &str| self.frames.last().and_then(|frame| frame.variable(name));
+        let found = match parts {
+            [.., alias, name] => match (aliased(alias), variable(alias)) {
+                (Some(cells), _) => Some(cells.get_or_guess(scope, name)),
+                (None, Some(record @ Value::Record(_))) => Some(field(record, name)),
+                // A record of one field is held as that field's value.
+                (None, Some(only)) => Some(only.clone()),
+                (None, None) => variable(name).cloned(),
+            },
+            [name] => (bindings().find_map(|binding| binding.cells.get(scope, name)))
+                .or_else(|| variable(name).cloned())
+                .or_else(|| Some(Value::Record(aliased(name)?.fields(scope).into())))
+                .or_else(|| {
+                    Some(bindings().find(|b| matches!(b.cells, Cells::Opaque(_)))?.cells.get_or_guess(scope, name))
+                }),
+            [] => None,
+        };
+        found.unwrap_or_else(|| Value::doubtful(&parts.join("."), &[]))
+    }
+
+    fn logic(&mut self, operation: &pg::BoolExpr) -> Outcome<Value> {
+        let decisive = match operation.boolop() {
+            pg::BoolExprType::AndExpr => Value::Bool(false),
+            pg::BoolExprType::OrExpr => Value::Bool(true),
+            _ => return Ok(not(self.values(&operation.args)?.pop().unwrap_or(Value::Null))),
+        };
+        let mut operands = Vec::new();
+        for operand in &operation.args {
+            operands.push(self.value(operand)?);
+            if operands.last() == Some(&decisive) {
+                return Ok(decisive);
+            }
+        }
+        Ok(if decisive == Value::Bool(true) { any_of(operands) } else { all_of(operands) })
+    }
+
+    fn case(&mut self, case: &pg::CaseExpr) -> Outcome<Value> {
+        let subject = case.arg.tree().map(|tree| self.value(tree)).transpose()?;
+        let mut undecided = Vec::new();
+        let mut chosen = &case.defresult;
+        for arm in each_as!(case.args, CaseWhen) {
+            let tested = self.value(&arm.expr)?;
+            match self.settle(&subject.as_ref().map_or(tested.clone(), |subject| equals(subject, &tested))) {
+                Truth::False => {}
+                Truth::True => {
+                    chosen = &arm.result;
+                    break;
+                }
+                Truth::Open(condition) => {
+                    self.evaluation.open_case.get_or_insert(condition);
+                    undecided.extend([Value::Symbol(condition), self.value(&arm.result)?]);
+                }
+            }
+        }
+        let value = self.value(chosen)?;
+        Ok(if undecided.is_empty() { value } else { Value::doubtful("case", &[undecided, vec![value]].concat()) })
+    }
+
+    fn coalesce(&mut self, arguments: &[pg::Node]) -> Outcome<Value> {
+        let mut candidates = Vec::new();
+        for argument in arguments {
+            let value = self.value(argument)?;
+            let is_last = value.symbol().not_null;
+            candidates.extend((value != Value::Null).then_some(value));
+            if is_last {
+                break;
+            }
+        }
+        Ok(match &candidates[..] {
+            [] => Value::Null,
+            [only] => only.clone(),
+            [.., last] => {
+                Value::Symbol(Symbol { not_null: last.symbol().not_null, ..Symbol::of("coalesce", &candidates) })
+            }
+        })
+    }
+
+    fn subquery(&mut self, link: &pg::SubLink) -> Outcome<Value> {
+        let rows = self.query(&link.subselect)?;
+        let as_one = |values: &[Value]| if let [only] = values { only.clone() } else { Value::Array(values.into()) };
+        let all = match link.sub_link_type() {
+            pg::SubLinkType::ExistsSublink => return Ok(rows.exists()),
+            pg::SubLinkType::ArraySublink => {
+                let unknown = || Value::Symbol(Symbol { doubtful: true, ..rows.summary("array", as_one) });
+                return Ok(rows.known_column(0).map_or_else(unknown, |items| Value::Array(items.into())));
+            }
+            pg::SubLinkType::AnySublink => false,
+            pg::SubLinkType::AllSublink => true,
+            _ => return Ok(rows.scalar(0)),
+        };
+        let tested = self.value(&link.testexpr)?;
+        let operator = Some(ast::last_name(&link.oper_name)).filter(|name| !name.is_empty()).unwrap_or("=");
+        let mut witnesses = Vec::new();
+        for (values, presence) in &rows.rows {
+            let holds = self.binary(operator, &tested, &as_one(values));
+            witnesses.push(all_of([
+                if all { not(holds) } else { holds },
+                presence.condition.map_or(Value::Bool(true), Value::Symbol),
+            ]));
+        }
+        Ok(if all { not(any_of(witnesses)) } else { any_of(witnesses) })
+    }
+
+    fn keyword(&self, keyword: &pg::SqlValueFunction) -> Value {
+        use pg::SqlValueFunctionOp as Op;
+        match keyword.op() {
+            _ if is_clock_keyword(keyword) => self.clock(),
+            Op::SvfopCurrentDate => Value::Symbol(Symbol { epoch: 0, ..self.clock().symbol() }),
+            Op::SvfopSessionUser => Value::Text(self.session.user.clone()),
+            Op::SvfopCurrentCatalog => Value::Text(self.session.database.clone()),
+            Op::SvfopCurrentSchema => self.current_schema(),
+            _ => Value::Text(self.session.role.clone()),
+        }
+    }
+
+    fn indirection(&mut self, path: &pg::AIndirection) -> Outcome<Value> {
+        let mut value = self.value(&path.arg)?;
+        for step in &path.indirection {
+            value = match step.tree() {
+                Some(N::String(name)) => field(&value, &name.sval),
+                Some(N::AIndices(index)) if !index.is_slice => element(&value, &self.value(&index.uidx)?),
+                other => Value::doubtful(&fingerprint(other), &[value]),
+            };
+        }
+        Ok(value)
+    }
+}
+
+fn field(record: &Value, name: &str) -> Value {
+    let found = match record {
+        Value::Record(fields) => fields.iter().find(|(field, _)| **field == *name).map(|(_, value)| value.clone()),
+        Value::Null => Some(Value::Null),
+        _ => None,
+    };
+    found.unwrap_or_else(|| Value::doubtful(name, std::slice::from_ref(record)))
+}
+
+fn element(array: &Value, index: &Value) -> Value {
+    match (array, index.integer()) {
+        (Value::Array(items), Some(index)) => {
+            usize::try_from(index.saturating_sub(1)).ok().and_then(|at| items.get(at)).cloned().unwrap_or(Value::Null)
+        }
+        (Value::Null, _) => Value::Null,
+        _ => Value::doubtful("element", &[array.clone(), index.clone()]),
+    }
+}
+
+fn boolean_test(test: pg::BoolTestType, value: Value) -> Value {
+    let known = |value: Value| if value == Value::Null { Value::Bool(false) } else { value };
+    match test {
+        pg::BoolTestType::IsTrue => known(value),
+        pg::BoolTestType::IsNotTrue => not(known(value)),
+        pg::BoolTestType::IsFalse => known(not(value)),
+        pg::BoolTestType::IsNotFalse => not(known(not(value))),
+        pg::BoolTestType::IsUnknown => is_null(&value),
+        _ => not(is_null(&value)),
+    }
+}
+
+/// `GREATEST` and `LEAST`, which change nothing when applied again with the same bounds.
+fn extreme(which: pg::MinMaxOp, mut values: Vec<Value>) -> Value {
+    values.retain(|value| *value != Value::Null);
+    let wanted = if which == pg::MinMaxOp::IsLeast { std::cmp::Ordering::Less } else { std::cmp::Ordering::Greater };
+    let pick = |best: Value, next: Value| match compare(&next, &best) {
+        Some(order) => {
+            if order == wanted {
+                next
+            } else {
+                best
+            }
+        }
+        None if best.is_known() => super::functions::repeatable(which.as_str_name(), &next, &[best]),
+        None => super::functions::repeatable(which.as_str_name(), &best, &[next]),
+    };
+    values.into_iter().reduce(pick).unwrap_or(Value::Null)
+}

@@ -1,0 +1,158 @@
+//! Evaluates expressions and queries over the model's catalog and its sample rows.
+//!
+//! What cannot be computed becomes a symbol, and a row whose presence cannot be decided is kept
+//! with the condition that it depends on. So a guard is true, false, or openly unknown.
+
+mod aggregates;
+mod binding;
+mod casts;
+mod catalogs;
+mod expression;
+mod functions;
+mod operators;
+mod query;
+mod sources;
+mod strings;
+
+pub use binding::{Binding, Cells};
+pub use casts::{array_items, parse_boolean};
+
+use super::model::{Id, Name, Origin, Row, Symbol, Value};
+
+#[derive(Debug, Default)]
+pub struct Evaluation {
+    /// The rows in sight, outermost query first.
+    pub bindings: Vec<Binding>,
+    pub ctes: Vec<(Name, Rows)>,
+    /// The rows that an aggregate call covers.
+    group: Vec<Tuple>,
+    /// The first `CASE` condition that could not be decided.
+    pub open_case: Option<Symbol>,
+    /// The catalog entries that queries found, and whether any query read the catalog.
+    pub matched: Vec<Id>,
+    pub read_catalog: bool,
+    /// The columns that the latest `UPDATE` names, for triggers on `UPDATE OF`.
+    pub assigned: Vec<Id>,
+    /// How many random values this run has drawn.
+    draws: i64,
+    /// The result of the present expression is not used, so its calls are made for their effects.
+    pub for_effect: bool,
+    pattern: Option<(String, Option<regex::Regex>)>,
+}
+
+/// A query's result.
+#[derive(Debug, Clone, Default)]
+pub struct Rows {
+    pub names: Vec<Name>,
+    pub rows: Vec<(Vec<Value>, Presence)>,
+}
+
+/// Whether a row is there.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Presence {
+    /// It is there only if this holds, and may then stand for many rows.
+    pub condition: Option<Symbol>,
+    /// It comes from rows that the migration inserts only if earlier ones exist.
+    pub derived: bool,
+}
+
+/// One row from each source of a query.
+#[derive(Debug, Clone, Default)]
+pub struct Tuple {
+    pub bindings: Vec<Binding>,
+    pub presence: Presence,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Truth {
+    True,
+    /// Null too.
+    False,
+    Open(Symbol),
+}
+
+impl Presence {
+    pub fn only_if(condition: Symbol) -> Self {
+        Self { condition: Some(condition), derived: false }
+    }
+
+    pub fn of(table: Id, row: &Row) -> Self {
+        match row.origin {
+            Origin::Earlier => Self::only_if(Symbol::of("rows", &[Value::Object(table)])),
+            origin => Self { condition: None, derived: origin == Origin::Derived },
+        }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        let condition = match (self.condition, other.condition) {
+            (Some(this), Some(that)) => Some(Symbol::of("and", &[Value::Symbol(this), Value::Symbol(that)])),
+            (this, that) => this.or(that),
+        };
+        Self { condition, derived: self.derived || other.derived }
+    }
+
+    /// `None` if the test rules the row out.
+    pub fn filtered(self, test: Truth) -> Option<Self> {
+        match test {
+            Truth::True => Some(self),
+            Truth::False => None,
+            Truth::Open(condition) => Some(self.and(Self::only_if(condition))),
+        }
+    }
+
+    pub fn is_certain(self) -> bool {
+        self == Self::default()
+    }
+}
+
+impl Truth {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Bool(true) => Self::True,
+            Value::Symbol(symbol) => Self::Open(Symbol { epoch: 0, ..*symbol }),
+            Value::Text(text) if parse_boolean(text) == Some(true) => Self::True,
+            _ => Self::False,
+        }
+    }
+}
+
+impl Rows {
+    pub fn exists(&self) -> Value {
+        if self.rows.iter().any(|(_, presence)| presence.condition.is_none()) {
+            return Value::Bool(true);
+        }
+        match self.summary("exists", |_| Value::Null) {
+            _ if self.rows.is_empty() => Value::Bool(false),
+            summary => Value::Symbol(summary),
+        }
+    }
+
+    /// The value in one column of the only row, as a scalar subquery or `INTO` reads it.
+    pub fn scalar(&self, column: usize) -> Value {
+        let cell = |values: &[Value]| values.get(column).cloned().unwrap_or_else(|| Value::doubtful("cell", values));
+        match self.rows.iter().find(|(_, presence)| presence.condition.is_none()) {
+            Some((values, _)) => cell(values),
+            None if self.rows.is_empty() => Value::Null,
+            None => Value::Symbol(Symbol { doubtful: true, ..self.summary("scalar", cell) }),
+        }
+    }
+
+    /// The same for the same set of rows, however often each occurs.
+    pub fn summary(&self, operation: &str, part: impl Fn(&[Value]) -> Value) -> Symbol {
+        let with_condition = |(values, presence): &(Vec<Value>, Presence)| {
+            Symbol::of("row", &[part(values), presence.condition.map_or(Value::Null, Value::Symbol)])
+        };
+        let mut parts: Vec<Symbol> = self.rows.iter().map(with_condition).collect();
+        parts.sort_by_key(|symbol| symbol.hash);
+        parts.dedup_by_key(|symbol| symbol.hash);
+        Symbol::of(operation, &parts.into_iter().map(Value::Symbol).collect::<Vec<_>>())
+    }
+
+    /// The values of one column, if it is certain which rows there are.
+    pub fn known_column(&self, column: usize) -> Option<Vec<Value>> {
+        self.rows
+            .iter()
+            .map(|(values, presence)| values.get(column).filter(|_| presence.is_certain()).cloned())
+            .collect()
+    }
+}

@@ -1,0 +1,229 @@
+//! Operators, in a logic with a fourth value: open.
+
+use std::cmp::Ordering;
+
+use super::functions::repeatable;
+use super::strings::{bounded, like};
+use crate::names;
+use crate::schema::model::{Kind, Symbol, Value};
+use crate::schema::resolve::Address;
+use crate::schema::run::{Outcome, Run};
+use crate::sql::ast::pg::AExprKind as K;
+use crate::sql::ast::{self, NodeEnum, pg};
+
+impl Run<'_, '_> {
+    pub(super) fn operation(&mut self, operation: &pg::AExpr) -> Outcome<Value> {
+        let operator = ast::last_name(&operation.name);
+        let left =
+            if operation.lexpr.is_none() && operator == "-" { Value::Int(0) } else { self.value(&operation.lexpr)? };
+        let listed = self.values(ast::items(&operation.rexpr))?;
+        let right =
+            if listed.is_empty() { self.value(&operation.rexpr)? } else { Value::Array(listed.as_slice().into()) };
+        Ok(match (operation.kind(), &listed[..]) {
+            (K::AexprIn | K::AexprOpAny | K::AexprOpAll, _) => {
+                let Some(items) = super::casts::array_items(&right) else {
+                    return Ok(condition(operator, &[left, right]));
+                };
+                let results: Vec<Value> = items.iter().map(|item| self.binary(operator, &left, item)).collect();
+                let needs_all = operation.kind() == K::AexprOpAll || operation.kind() == K::AexprIn && operator == "<>";
+                if needs_all { all_of(results) } else { any_of(results) }
+            }
+            (K::AexprDistinct, _) => not(is_not_distinct(&left, &right)),
+            (K::AexprNotDistinct, _) => is_not_distinct(&left, &right),
+            (K::AexprNullif, _) => match equals(&left, &right) {
+                Value::Bool(true) => Value::Null,
+                Value::Symbol(_) => repeatable("nullif", &left, &[right]),
+                _ => left,
+            },
+            (kind, [low, high]) => {
+                let within = all_of([self.binary(">=", &left, low), self.binary("<=", &left, high)]);
+                if matches!(kind, K::AexprBetween | K::AexprBetweenSym) { within } else { not(within) }
+            }
+            _ if operator == "||" && is_json(&operation.rexpr, &right) => repeatable(operator, &left, &[right]),
+            _ if operation.lexpr.is_none() && operator != "-" => Value::doubtful(operator, &[right]),
+            _ => self.binary(operator, &left, &right),
+        })
+    }
+
+    pub(super) fn binary(&mut self, operator: &str, left: &Value, right: &Value) -> Value {
+        let both = || [left.clone(), right.clone()];
+        match (operator, left, right) {
+            ("||", Value::Array(first), Value::Array(second)) => Value::Array([&first[..], second].concat().into()),
+            ("||", Value::Array(first), last) => Value::Array([first, std::slice::from_ref(last)].concat().into()),
+            (_, Value::Null, _) | (_, _, Value::Null) => Value::Null,
+            ("||", ..) => bounded(&(self.text_of(left) + &self.text_of(right)))
+                .unwrap_or_else(|| Value::derived(operator, &both())),
+            ("=", Value::Object(id), Value::Text(name)) | ("=", Value::Text(name), Value::Object(id)) => {
+                let kind = self.model[*id].kind;
+                Value::Bool(
+                    self.scope().find(&Address::in_text(if kind == Kind::Index { Kind::Table } else { kind }, name))
+                        == Some(*id),
+                )
+            }
+            ("=", ..) => equals(left, right),
+            ("<>", ..) => not(self.binary("=", left, right)),
+            ("<", ..) => is_less(left, right),
+            (">", ..) => is_less(right, left),
+            ("<=", ..) => not(is_less(right, left)),
+            (">=", ..) => not(is_less(left, right)),
+            ("!~~" | "!~~*" | "!~" | "!~*", ..) => not(self.binary(&operator[1..], left, right)),
+            ("~~" | "~~*" | "~" | "~*", ..) => {
+                self.matches(operator, left, right).unwrap_or_else(|| condition(operator, &both()))
+            }
+            ("+" | "-" | "*" | "/" | "%", ..) => arithmetic(operator, left, right),
+            ("#-" | "|" | "&", ..) => repeatable(operator, left, std::slice::from_ref(right)),
+            _ => Value::doubtful(operator, &both()),
+        }
+    }
+
+    /// The last pattern is kept, because a scan tests one against every row.
+    pub(super) fn regex(&mut self, pattern: &str) -> Option<&regex::Regex> {
+        if self.evaluation.pattern.as_ref().is_none_or(|(source, _)| source != pattern) {
+            self.evaluation.pattern = Some((pattern.to_owned(), regex::Regex::new(pattern).ok()));
+        }
+        self.evaluation.pattern.as_ref()?.1.as_ref()
+    }
+
+    /// Text with unknown parts can be seen to match, but not to differ.
+    fn matches(&mut self, operator: &str, subject: &Value, pattern: &Value) -> Option<Value> {
+        let (Value::Text(text), pattern) = (subject, pattern.known_text()?) else { return None };
+        let found = match operator {
+            "~~" => like(text, pattern),
+            "~~*" => like(&text.to_lowercase(), &pattern.to_lowercase()),
+            "~" => self.regex(pattern)?.is_match(text),
+            _ => self.regex(&format!("(?i){pattern}"))?.is_match(text),
+        };
+        (found || subject.is_known()).then_some(Value::Bool(found))
+    }
+}
+
+/// An undecided comparison. A later clock is taken not to change its outcome.
+fn condition(operator: &str, operands: &[Value]) -> Value {
+    Value::Symbol(Symbol { epoch: 0, ..Symbol::of(operator, operands) })
+}
+
+pub fn equals(left: &Value, right: &Value) -> Value {
+    let (this, that) = (left.symbol(), right.symbol());
+    match (left, right) {
+        (Value::Null, _) | (_, Value::Null) => Value::Null,
+        _ if left.is_same(right) => Value::Bool(true),
+        (Value::Array(first), Value::Array(second)) if first.len() == second.len() => {
+            all_of(first.iter().zip(second.iter()).map(|(a, b)| equals(a, b)))
+        }
+        // A literal that is compared with a name is cut to a name's length.
+        (Value::Text(a), Value::Text(b)) if names::truncate(a) == &**b || names::truncate(b) == &**a => {
+            Value::Bool(true)
+        }
+        (Value::Bool(flag), Value::Text(text)) | (Value::Text(text), Value::Bool(flag)) => {
+            Value::Bool(super::parse_boolean(text) == Some(*flag))
+        }
+        (Value::Bool(flag), open @ Value::Symbol(_)) | (open @ Value::Symbol(_), Value::Bool(flag)) => {
+            if *flag {
+                open.clone()
+            } else {
+                not(open.clone())
+            }
+        }
+        _ if left.is_known() && right.is_known() => Value::Bool(false),
+        _ if this.random || that.random => Value::Bool(false),
+        (_, Value::Int(0)) if this.positive => Value::Bool(false),
+        (Value::Text(_), Value::Text(empty)) if empty.is_empty() => Value::Bool(false),
+        _ if this.hash < that.hash => condition("=", &[left.clone(), right.clone()]),
+        _ => condition("=", &[right.clone(), left.clone()]),
+    }
+}
+
+pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
+    if left.is_same(right) {
+        return Some(Ordering::Equal);
+    }
+    match (number(left), number(right)) {
+        (Some(a), Some(b)) => a.partial_cmp(&b),
+        _ => Some(left.known_text()?.cmp(right.known_text()?)),
+    }
+}
+
+pub fn is_null(value: &Value) -> Value {
+    match value {
+        Value::Null => Value::Bool(true),
+        Value::Symbol(symbol) if !symbol.not_null => condition("is null", std::slice::from_ref(value)),
+        _ => Value::Bool(false),
+    }
+}
+
+pub fn not(value: Value) -> Value {
+    match value {
+        Value::Symbol(symbol) => Value::Symbol(Symbol { applied: 0, ..symbol.negated() }),
+        Value::Null => Value::Null,
+        known => Value::Bool(super::Truth::of(&known) == super::Truth::False),
+    }
+}
+
+pub fn all_of(operands: impl IntoIterator<Item = Value>) -> Value {
+    let mut open: Vec<Value> = operands.into_iter().filter(|operand| *operand != Value::Bool(true)).collect();
+    open.sort_by_key(|operand| operand.symbol().hash);
+    open.dedup();
+    match &open[..] {
+        [] => Value::Bool(true),
+        _ if open.contains(&Value::Bool(false)) => Value::Bool(false),
+        _ if open.contains(&Value::Null) => Value::Null,
+        [only] => only.clone(),
+        _ => condition("and", &open),
+    }
+}
+
+pub fn any_of(operands: impl IntoIterator<Item = Value>) -> Value {
+    // Beside an open operand, a null one changes nothing that a filter can see.
+    let mut operands: Vec<Value> = operands.into_iter().collect();
+    if operands.iter().any(|operand| !operand.is_known()) {
+        operands.retain(|operand| *operand != Value::Null);
+    }
+    not(all_of(operands.into_iter().map(not)))
+}
+
+fn is_not_distinct(left: &Value, right: &Value) -> Value {
+    match (left, right) {
+        (Value::Null, other) | (other, Value::Null) => is_null(other),
+        _ => equals(left, right),
+    }
+}
+
+fn is_less(left: &Value, right: &Value) -> Value {
+    match (compare(left, right), left.integer(), right.integer()) {
+        (Some(order), ..) => Value::Bool(order == Ordering::Less),
+        (None, Some(..=0), _) if right.symbol().positive => Value::Bool(true),
+        (None, _, Some(..=1)) if left.symbol().positive => Value::Bool(false),
+        _ => condition("<", &[left.clone(), right.clone()]),
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    if let Value::Int(number) = value { Some(*number as f64) } else { value.known_text()?.parse().ok() }
+}
+
+fn arithmetic(operator: &str, left: &Value, right: &Value) -> Value {
+    let exact = left.integer().zip(right.integer()).and_then(|(a, b)| match operator {
+        "+" => a.checked_add(b),
+        "-" => a.checked_sub(b),
+        "*" => a.checked_mul(b),
+        "/" => a.checked_div(b),
+        _ => a.checked_rem(b),
+    });
+    let removes_key = operator == "-" && number(right).is_none() && right.is_known();
+    match (exact, operator, right.integer()) {
+        (Some(result), ..) => Value::Int(result),
+        (None, "+" | "-", Some(0)) | (None, "*" | "/", Some(1)) => left.clone(),
+        _ if removes_key || operator == "%" => repeatable(operator, left, std::slice::from_ref(right)),
+        _ => Value::derived(operator, &[left.clone(), right.clone()]),
+    }
+}
+
+/// Whether the right side of `||` is a JSON object, which merges instead of piling up.
+fn is_json(written: &Option<Box<pg::Node>>, value: &Value) -> bool {
+    let builds_object = |node: &NodeEnum| match node {
+        NodeEnum::FuncCall(call) => ["hstore", "jsonb_build_object"].contains(&ast::last_name(&call.funcname)),
+        _ => false,
+    };
+    value.known_text().is_some_and(|text| text.trim_start().starts_with('{') && text.contains("\":"))
+        || ast::contains(written, builds_object)
+}

@@ -1,0 +1,24 @@
+//! A model of the catalog: plain data, with no knowledge of SQL statements.
+
+mod data_type;
+mod kind;
+mod object;
+mod relations;
+mod store;
+mod value;
+
+use std::hash::{BuildHasher, Hash};
+
+pub use data_type::{BaseType, Category, DataType};
+pub use kind::Kind;
+pub use object::*;
+pub use relations::Removal;
+pub use store::{Change, Mark, Model};
+pub use value::{Origin, Row, Sample, Symbol, Value, readable};
+
+pub const TEMPORARY_SCHEMA: &str = "pg_temp";
+
+/// A hash that is the same in every process, and good enough to stand for what it hashes.
+pub fn digest(value: impl Hash) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&rustc_hash::FxBuildHasher.hash_one(value).to_le_bytes())
+}

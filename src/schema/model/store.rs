@@ -1,0 +1,247 @@
+//! The objects, their indexes, and a journal that undoes any run of changes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Kind, Object, digest};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
+pub struct Model {
+    objects: Vec<Arc<Object>>,
+    /// The hash of a name, the parent, the object.
+    by_name: BTreeSet<(u64, Id, Id)>,
+    by_parent: BTreeSet<(Id, Id)>,
+    by_used: BTreeSet<(Id, Id)>,
+    /// What each change replaced; nothing for a creation.
+    journal: Vec<(Id, Option<Arc<Object>>)>,
+    /// Some of the history is unknown, so an object that is not here may exist.
+    pub open: bool,
+}
+
+/// A moment to compare with, or to go back to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
+    changes: usize,
+    next_id: Id,
+}
+
+/// What became of one object since a mark. `model[id]` is its present state.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub id: Id,
+    /// `None` if it was created since.
+    pub before: Option<Arc<Object>>,
+    /// The moment of its last change.
+    pub last: Mark,
+}
+
+/// The indexes are rebuilt, and dropped objects leave only their numbers.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    objects: Vec<Option<Arc<Object>>>,
+    open: bool,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Stored { objects: vec![Some(Arc::new(Object::new(Kind::Root, Id::ROOT, "")))], open: false }.into()
+    }
+}
+
+impl Model {
+    /// Every object, oldest first.
+    pub fn all(&self) -> impl Iterator<Item = Id> {
+        (1..self.objects.len() as u32).map(Id).filter(|&id| !self[id].dropped)
+    }
+
+    /// The objects of that name in a parent, of any kind.
+    pub fn named_in(&self, parent: Id, name: &str) -> impl Iterator<Item = Id> + use<'_> {
+        let hash = digest(crate::names::truncate(name));
+        self.by_name.range((hash, parent, Id::ROOT)..=(hash, parent, LAST)).map(|&(_, _, id)| id)
+    }
+
+    /// The objects of that name anywhere.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Id> + use<'_> {
+        let hash = digest(crate::names::truncate(name));
+        self.by_name.range((hash, Id::ROOT, Id::ROOT)..=(hash, LAST, LAST)).map(|&(_, _, id)| id)
+    }
+
+    pub fn find(&self, kind: Kind, parent: Id, name: &str) -> Option<Id> {
+        self.named_in(parent, name).find(|&id| kind.finds(self[id].kind))
+    }
+
+    /// Oldest first, which for columns is their order in the table.
+    pub fn children(&self, parent: Id) -> impl Iterator<Item = Id> {
+        self.by_parent.range((parent, Id::ROOT)..=(parent, LAST)).map(|&(_, id)| id)
+    }
+
+    pub fn children_of_kind(&self, parent: Id, kind: Kind) -> impl Iterator<Item = Id> {
+        self.children(parent).filter(move |&id| self[id].kind == kind)
+    }
+
+    /// The objects that use one, by any link.
+    pub fn users(&self, used: Id) -> impl Iterator<Item = Id> {
+        self.by_used.range((used, Id::ROOT)..=(used, LAST)).map(|&(_, id)| id)
+    }
+
+    pub fn add(&mut self, mut object: Object) -> Id {
+        let id = self.mark().next_id;
+        normalize(id, &mut object);
+        self.objects.push(Arc::new(object));
+        self.enter(id);
+        self.journal.push((id, None));
+        id
+    }
+
+    pub fn edit(&mut self, id: Id, change: impl FnOnce(&mut Object)) {
+        let mut object = self[id].clone();
+        change(&mut object);
+        normalize(id, &mut object);
+        if object != self[id] {
+            let before = self.swap(id, Arc::new(object));
+            self.journal.push((id, Some(before)));
+        }
+    }
+
+    /// Removes just this object. It stays readable until `settle`.
+    pub fn remove(&mut self, id: Id) {
+        self.edit(id, |object| object.dropped = true);
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { changes: self.journal.len(), next_id: Id(self.objects.len() as u32) }
+    }
+
+    pub fn roll_back(&mut self, mark: Mark) {
+        for (id, before) in self.journal.split_off(mark.changes.min(self.journal.len())).into_iter().rev() {
+            if let Some(before) = before {
+                self.swap(id, before);
+            } else {
+                self.leave(id);
+                self.objects.pop();
+            }
+        }
+    }
+
+    /// One change for each object touched since a mark, in the order of first touch.
+    pub fn changes_since(&self, mark: Mark) -> Vec<Change> {
+        let entries = self.journal.get(mark.changes..).unwrap_or_default();
+        let mut positions = rustc_hash::FxHashMap::default();
+        let mut changes: Vec<Change> = Vec::new();
+        for (offset, (id, before)) in entries.iter().enumerate() {
+            let last = Mark { changes: mark.changes + offset, ..mark };
+            let position = *positions.entry(*id).or_insert(changes.len());
+            match changes.get_mut(position) {
+                Some(change) => change.last = last,
+                None => changes.push(Change { id: *id, before: before.clone(), last }),
+            }
+        }
+        changes
+    }
+
+    /// Ends a migration: forgets the journal, and with it every mark.
+    pub fn settle(&mut self) {
+        let touched: FxHashSet<Id> = self.journal.iter().map(|&(id, _)| id).collect();
+        let gap = gap();
+        for id in touched {
+            if self[id].dropped || self[id].kind == Kind::Contents {
+                self.swap(id, Arc::clone(&gap));
+            }
+        }
+        self.journal.clear();
+    }
+
+    fn swap(&mut self, id: Id, object: Arc<Object>) -> Arc<Object> {
+        let old = &self[id];
+        let moves = (old.dropped, old.parent, &old.name, &old.uses)
+            != (object.dropped, object.parent, &object.name, &object.uses);
+        if moves {
+            self.leave(id);
+        }
+        let before = std::mem::replace(&mut self.objects[id.0 as usize], object);
+        if moves {
+            self.enter(id);
+        }
+        before
+    }
+
+    fn enter(&mut self, id: Id) {
+        let object = &self.objects[id.0 as usize];
+        if !object.dropped {
+            self.by_name.insert((digest(&*object.name), object.parent, id));
+            self.by_parent.insert((object.parent, id));
+            self.by_used.extend(object.uses.iter().map(|used| (used.on, id)));
+        }
+    }
+
+    fn leave(&mut self, id: Id) {
+        let object = &self.objects[id.0 as usize];
+        if !object.dropped {
+            self.by_name.remove(&(digest(&*object.name), object.parent, id));
+            self.by_parent.remove(&(object.parent, id));
+            for used in &object.uses {
+                self.by_used.remove(&(used.on, id));
+            }
+        }
+    }
+}
+
+impl std::ops::Index<Id> for Model {
+    type Output = Object;
+
+    /// An id from a run that was rolled back reads as the root.
+    fn index(&self, id: Id) -> &Object {
+        self.objects.get(id.0 as usize).unwrap_or(&self.objects[0])
+    }
+}
+
+impl Mark {
+    /// Whether an object was created after this moment.
+    pub fn precedes(self, id: Id) -> bool {
+        id >= self.next_id
+    }
+
+    /// Whether a change was made at or after this moment.
+    pub fn is_not_after(self, change: Self) -> bool {
+        self.changes <= change.changes
+    }
+}
+
+impl From<Stored> for Model {
+    fn from(stored: Stored) -> Self {
+        let gap = gap();
+        let objects: Vec<_> = stored.objects.into_iter().map(|kept| kept.unwrap_or_else(|| Arc::clone(&gap))).collect();
+        let live = || (0..).map(Id).zip(&objects).skip(1).filter(|(_, object)| !object.dropped);
+        Self {
+            by_name: live().map(|(id, object)| (digest(&*object.name), object.parent, id)).collect(),
+            by_parent: live().map(|(id, object)| (object.parent, id)).collect(),
+            by_used: live().flat_map(|(id, object)| object.uses.iter().map(move |used| (used.on, id))).collect(),
+            objects,
+            journal: Vec::new(),
+            open: stored.open,
+        }
+    }
+}
+
+impl From<Model> for Stored {
+    fn from(model: Model) -> Self {
+        let objects = model.objects.into_iter().map(|object| (!object.dropped).then_some(object)).collect();
+        Self { objects, open: model.open }
+    }
+}
+
+const LAST: Id = Id(u32::MAX);
+
+fn gap() -> Arc<Object> {
+    Arc::new(Object { dropped: true, ..Object::new(Kind::Contents, Id::ROOT, "") })
+}
+
+fn normalize(id: Id, object: &mut Object) {
+    object.uses.retain(|used| used.on != id);
+    object.uses.sort_unstable();
+    object.uses.dedup();
+}

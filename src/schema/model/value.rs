@@ -1,0 +1,181 @@
+//! Values in a simulated run. What only the server could compute is held as a symbol.
+
+use std::sync::Arc;
+
+use super::{DataType, Id, Name, digest};
+
+/// Stands in text for a part that is not known. It is valid in a name, so dynamic SQL still parses.
+const HOLE: char = '\u{e000}';
+const DOUBTFUL_HOLE: char = '\u{e001}';
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Text(Name),
+    /// An OID, or a `regclass` and its like.
+    Object(Id),
+    Type(Box<DataType>),
+    Array(Arc<[Value]>),
+    Record(Arc<[(Name, Value)]>),
+    Symbol(Symbol),
+}
+
+/// Equal symbols are equal values. Different ones differ in general, unless one is doubtful.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Symbol {
+    /// Identifies the computation and its inputs.
+    pub hash: u64,
+    /// The run whose clock or random numbers went into it; 0 for none.
+    pub epoch: u8,
+    pub random: bool,
+    /// It came through a function that is not understood.
+    pub doubtful: bool,
+    pub not_null: bool,
+    /// A count that is known to be at least one.
+    pub positive: bool,
+    /// One bit for each repeatable operation, such as `lower`, that it has been through.
+    pub applied: u64,
+}
+
+/// Rows that stand for a table's contents.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sample {
+    pub rows: Vec<Arc<Row>>,
+    /// Inserted rows were left out, to bound the work.
+    pub overflowed: bool,
+    /// The step that last deleted from it, and whether it was doubtful which rows.
+    pub deleted_at: Option<(usize, bool)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    /// A column that is not here holds whatever it held before the migration.
+    pub cells: Vec<(Id, Value)>,
+    pub origin: Origin,
+    /// The open conditions that are taken to be true or false of this row.
+    pub choices: Vec<(u64, bool)>,
+    /// A step that may or may not have reached it changed it.
+    pub doubtful: bool,
+    /// The step that wrote it last.
+    pub written_at: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// The migration certainly inserts it.
+    Inserted,
+    /// The migration inserts it if some earlier rows exist.
+    Derived,
+    /// It stands for any number of rows from before the migration, or none.
+    Earlier,
+}
+
+impl Value {
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+
+    /// The result of an operation that cannot be carried out here.
+    pub fn derived(operation: &str, inputs: &[Self]) -> Self {
+        Self::Symbol(Symbol::of(operation, inputs))
+    }
+
+    /// As `derived`, for an operation whose effect on its own result is unknown.
+    pub fn doubtful(operation: &str, inputs: &[Self]) -> Self {
+        Self::Symbol(Symbol { doubtful: true, ..Symbol::of(operation, inputs) })
+    }
+
+    /// Whether all of it is known.
+    pub fn is_known(&self) -> bool {
+        match self {
+            Self::Symbol(_) => false,
+            Self::Text(text) => !text.contains([HOLE, DOUBTFUL_HOLE]),
+            Self::Array(items) => items.iter().all(Self::is_known),
+            Self::Record(fields) => fields.iter().all(|(_, value)| value.is_known()),
+            _ => true,
+        }
+    }
+
+    pub fn known_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) if self.is_known() => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        if let Self::Int(number) = self { Some(*number) } else { self.known_text()?.trim().parse().ok() }
+    }
+
+    pub fn symbol(&self) -> Symbol {
+        let plain = |hash| Symbol { hash, not_null: true, ..Symbol::default() };
+        match self {
+            Self::Symbol(symbol) => *symbol,
+            Self::Null => Symbol::default(),
+            Self::Bool(flag) => plain(digest(flag)),
+            Self::Int(number) => plain(digest(number.to_string().as_str())),
+            Self::Text(text) => Symbol { doubtful: text.contains(DOUBTFUL_HOLE), ..plain(digest(&**text)) },
+            Self::Object(id) => plain(digest(id)),
+            Self::Type(data_type) => plain(digest(format!("{data_type:?}"))),
+            Self::Array(items) => Symbol { not_null: true, ..Symbol::of("array", items) },
+            Self::Record(fields) => {
+                Symbol::of("row", &fields.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    /// Whether two values are certainly the same, nulls included.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let (this, that) = (self.symbol(), other.symbol());
+        (this.hash, this.epoch) == (that.hash, that.epoch)
+    }
+}
+
+impl Symbol {
+    pub fn of(operation: &str, inputs: &[Value]) -> Self {
+        let start = Self { hash: digest(operation), ..Self::default() };
+        inputs.iter().map(Value::symbol).fold(start, |result, input| Self {
+            hash: digest((result.hash, input.hash)),
+            epoch: result.epoch.max(input.epoch),
+            random: result.random || input.random,
+            doubtful: result.doubtful || input.doubtful,
+            ..result
+        })
+    }
+
+    /// The opposite condition.
+    pub fn negated(self) -> Self {
+        Self { hash: !self.hash, ..self }
+    }
+
+    /// Its stand-in inside text.
+    pub fn hole(self) -> String {
+        let marker = if self.doubtful { DOUBTFUL_HOLE } else { HOLE };
+        format!("{marker}{:06x}", digest((self.hash, self.epoch)) >> 40)
+    }
+}
+
+/// Text for users, with an ellipsis for each part that is not known.
+pub fn readable(text: &str) -> String {
+    let mut parts = text.split([HOLE, DOUBTFUL_HOLE]);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |shown, part| shown + "…" + part.get(6..).unwrap_or_default())
+}
+
+impl Row {
+    pub fn earlier() -> Self {
+        Self { cells: Vec::new(), origin: Origin::Earlier, choices: Vec::new(), doubtful: false, written_at: 0 }
+    }
+
+    pub fn get(&self, column: Id) -> Value {
+        let written = self.cells.iter().find(|(id, _)| *id == column);
+        written.map_or_else(|| Value::derived("column", &[Value::Object(column)]), |(_, value)| value.clone())
+    }
+
+    pub fn set(&mut self, column: Id, value: Value) {
+        self.cells.retain(|(id, _)| *id != column);
+        self.cells.push((column, value));
+    }
+}

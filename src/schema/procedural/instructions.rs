@@ -1,0 +1,200 @@
+//! PL/pgSQL's blocks and simple instructions.
+
+use super::control::Flow;
+use crate::schema::eval::{Presence, Rows, Truth};
+use crate::schema::model::{Symbol, Value, readable};
+use crate::schema::run::{Outcome, Run};
+use crate::schema::{Cause, Failure, Idiom};
+use crate::sql::plpgsql::{self, Action, Block, Dynamic, Fragment, Instruction, Target};
+
+impl Run<'_, '_> {
+    pub(super) fn block(&mut self, block: &Block) -> Outcome<Flow> {
+        let outer = self.frame().variables.len();
+        for variable in &block.variables {
+            let value = match &variable.value {
+                Some(query) if variable.is_cursor => Value::text(&query.sql),
+                Some(initial) => self.expression(initial)?,
+                None => Value::Null,
+            };
+            let value = self.cast(value, &crate::schema::DataType::named(&variable.type_name))?;
+            self.frame().variables.push((variable.name.as_str().into(), value));
+        }
+        let flow = self.protected(block);
+        self.frame().variables.truncate(outer);
+        Ok(match flow? {
+            Flow::Exit { label: Some(label), .. } if Some(&label) == block.label.as_ref() => Flow::Next,
+            flow => flow,
+        })
+    }
+
+    pub(super) fn instructions(&mut self, instructions: &[Instruction]) -> Outcome<Flow> {
+        for instruction in instructions {
+            if let Some(anchor) = self.frame().anchor {
+                self.site.span = anchor + instruction.span.start..anchor + instruction.span.end;
+            }
+            let mut flow = if self.spend() { Flow::Next } else { return Ok(Flow::Return(None)) };
+            self.attempt(|run| run.instruction(&instruction.action).map(|next| flow = next))?;
+            if !matches!(flow, Flow::Next) {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    pub(super) fn expression(&mut self, fragment: &Fragment) -> Outcome<Value> {
+        Ok(self.rows(fragment)?.scalar(0))
+    }
+
+    pub(super) fn rows(&mut self, fragment: &Fragment) -> Outcome<Rows> {
+        match fragment.statement().and_then(|statement| statement.tree.as_ref()) {
+            Some(tree) => self.data_statement(tree),
+            None => Ok(unknown_rows(&fragment.sql)),
+        }
+    }
+
+    pub(super) fn dynamic(&mut self, command: &Dynamic) -> Outcome<Rows> {
+        let text = self.expression(&command.text)?;
+        let using = command.using.as_ref().map(|using| self.rows(using)).transpose()?;
+        let parameters = using.and_then(|mut rows| rows.rows.pop()).map(|(values, _)| values).unwrap_or_default();
+        self.run_text(&text, |run, work| run.with_parameters(parameters, work))
+    }
+
+    /// Runs SQL that was built as text. Where parts of it are unknown, so is what a failure means.
+    pub(super) fn run_text(
+        &mut self,
+        text: &Value,
+        context: impl FnOnce(&mut Self, &dyn Fn(&mut Self) -> Outcome<Rows>) -> Outcome<Rows>,
+    ) -> Outcome<Rows> {
+        let sql = self.text_of(text);
+        let Some(statements) = crate::sql::parse(&sql).ok().filter(|_| matches!(text, Value::Text(_))) else {
+            self.unknown(format!(
+                "the SQL that it builds cannot be worked out: {}",
+                readable(&sql).chars().take(60).collect::<String>()
+            ));
+            return Ok(unknown_rows(&sql));
+        };
+        let condition = (!text.is_known()).then(|| text.symbol());
+        let work = |run: &mut Self| {
+            statements.iter().try_fold(Rows::default(), |_, statement| run.execute(&sql, statement, None))
+        };
+        self.given(condition, |run| context(run, &work))
+    }
+
+    pub(super) fn assign_row(&mut self, targets: &[Target], names: &[crate::schema::Name], values: &[Value]) {
+        match targets {
+            [only] if values.len() != 1 => {
+                self.assign(only, Value::Record(names.iter().cloned().zip(values.iter().cloned()).collect()))
+            }
+            _ => targets.iter().zip(values).for_each(|(target, value)| self.assign(target, value.clone())),
+        }
+    }
+
+    pub(super) fn assign(&mut self, target: &Target, value: Value) {
+        let variables = &mut self.frame().variables;
+        let Some((name, field)) = target.split_first() else { return };
+        let Some((_, held)) = variables.iter_mut().rfind(|(held, _)| **held == **name) else {
+            return variables.push((name.as_str().into(), value));
+        };
+        *held = match (field.first(), &*held) {
+            (None, _) => value,
+            (Some(field), Value::Record(fields)) => {
+                let others = fields.iter().filter(|(other, _)| **other != **field).cloned();
+                Value::Record(others.chain([(field.as_str().into(), value)]).collect())
+            }
+            (Some(field), _) => Value::Record([(field.as_str().into(), value)].into()),
+        };
+    }
+
+    /// A block's body under its handlers.
+    fn protected(&mut self, block: &Block) -> Outcome<Flow> {
+        let (mark, outer, session) =
+            (self.model.mark(), self.handled.len(), (!block.handlers.is_empty()).then(|| self.session.clone()));
+        self.handled.extend(block.handlers.iter().flat_map(|handler| handler.conditions.iter().cloned()));
+        let flow = self.instructions(&block.body);
+        self.handled.truncate(outer);
+        let Err(raised) = flow else { return flow };
+        let takes = |condition: &String| plpgsql::catches(condition, &raised.failure.sqlstate);
+        let Some((handler, session)) =
+            block.handlers.iter().find(|handler| handler.conditions.iter().any(takes)).zip(session)
+        else {
+            return Err(raised);
+        };
+        self.model.roll_back(mark);
+        self.session = session;
+        self.idiom(Idiom::ExceptionGuard);
+        self.assign(&vec!["sqlstate".to_owned()], Value::Text(raised.failure.sqlstate.clone()));
+        self.frame().caught = Some(raised);
+        self.instructions(&handler.body)
+    }
+
+    fn instruction(&mut self, action: &Action) -> Outcome<Flow> {
+        match action {
+            Action::Block(block) => return self.block(block),
+            Action::Branch { arms, otherwise } => return self.branch(arms, otherwise),
+            Action::Loop { label, over, body } => return self.repeat(label.as_ref(), over, body),
+            Action::Return(value) => {
+                return Ok(Flow::Return(value.as_ref().map(|value| self.expression(value)).transpose()?));
+            }
+            Action::Exit { leaves, label, when } => {
+                let test = when.as_ref().map(|when| self.expression(when)).transpose()?;
+                match test.as_ref().map_or(Truth::True, Truth::of) {
+                    Truth::True => return Ok(Flow::Exit { leaves: *leaves, label: label.clone() }),
+                    Truth::Open(condition) => self.certainty = self.certainty_of(condition),
+                    Truth::False => {}
+                }
+            }
+            Action::Assign { target, value } => {
+                let value = self.expression(value)?;
+                self.assign(target, value);
+            }
+            Action::Raise { condition: Some(condition), message } => {
+                let failure =
+                    Failure::new(plpgsql::sqlstate_of(condition), Cause::Raised, format!("it raises '{message}'"));
+                if self.is_handled(&failure.sqlstate) {
+                    return Err(self.raise(failure));
+                }
+                self.object_if_new(failure)?;
+            }
+            Action::Raise { .. } => return self.frame().caught.take().map_or(Ok(Flow::Next), Err),
+            Action::Sql { statement, into } => self.sql(statement, into)?,
+            Action::Execute { command, into } => {
+                let rows = self.dynamic(command)?;
+                self.assign_first(into, &rows);
+            }
+            Action::Fetch(targets) => {
+                let found = self.frame().variable("found").cloned();
+                for target in targets {
+                    self.assign(target, Value::doubtful(&target.concat(), found.as_slice()));
+                }
+                self.assign(&vec!["found".to_owned()], Value::doubtful("found", found.as_slice()));
+            }
+            Action::Nothing => {}
+        }
+        Ok(Flow::Next)
+    }
+
+    fn sql(&mut self, fragment: &Fragment, into: &[Target]) -> Outcome {
+        let Some(statement) = fragment.statement() else {
+            self.unknown("a statement in its body cannot be parsed");
+            return Ok(());
+        };
+        let anchor = self.frame().anchor.map(|anchor| anchor + fragment.span.start);
+        self.evaluation.for_effect = into.is_empty();
+        let rows = self.execute(&fragment.sql, statement, anchor);
+        self.evaluation.for_effect = false;
+        let rows = rows?;
+        self.assign_first(into, &rows);
+        self.assign(&vec!["found".to_owned()], rows.exists());
+        Ok(())
+    }
+
+    fn assign_first(&mut self, targets: &[Target], rows: &Rows) {
+        let width = rows.rows.first().map_or(targets.len(), |(values, _)| values.len());
+        self.assign_row(targets, &rows.names, &(0..width).map(|column| rows.scalar(column)).collect::<Vec<_>>());
+    }
+}
+
+fn unknown_rows(source: &str) -> Rows {
+    let unknown = Symbol { doubtful: true, ..Symbol::of(source, &[]) };
+    Rows { names: vec!["?column?".into()], rows: vec![(vec![Value::Symbol(unknown)], Presence::only_if(unknown))] }
+}

@@ -1,0 +1,234 @@
+//! `DO` blocks, and calls into the project's own functions.
+
+mod control;
+mod instructions;
+
+use std::sync::Arc;
+
+use super::Nesting;
+use super::model::{Id, Name, Object, ParameterDefault, Routine, Value, Volatility, digest};
+use super::run::{Outcome, Raised, Run};
+use crate::sql::Statement;
+use crate::sql::ast::{self, AsTree, NodeEnum, node_as, pg};
+use crate::sql::plpgsql::{self, Block, Body};
+use control::Flow;
+
+const MAX_CALL_DEPTH: usize = 24;
+
+/// A body, parsed.
+#[derive(Debug)]
+pub enum Program {
+    Procedural(Block),
+    Sql(Vec<Statement>),
+}
+
+/// The variables of one `DO` block or call.
+#[derive(Debug, Clone, Default)]
+pub struct Frame {
+    variables: Vec<(Name, Value)>,
+    parameters: Vec<Value>,
+    /// Where the body starts in the script, if it is written there.
+    anchor: Option<usize>,
+    /// The error that a handler is dealing with.
+    caught: Option<Box<Raised>>,
+    /// It may have returned something else, earlier.
+    ambiguous: bool,
+    pub is_trigger: bool,
+}
+
+impl Frame {
+    pub fn variable(&self, name: &str) -> Option<&Value> {
+        self.variables.iter().rfind(|(held, _)| **held == *name).map(|(_, value)| value)
+    }
+
+    /// `$1` is the first.
+    pub fn parameter(&self, number: i32) -> Option<&Value> {
+        self.parameters.get(usize::try_from(number).ok()?.checked_sub(1)?)
+    }
+}
+
+impl Run<'_, '_> {
+    /// `anchor` is where the statement starts in the script, if it is written there.
+    pub fn do_block(&mut self, tree: &NodeEnum, text: &str, anchor: Option<usize>) -> Outcome {
+        let Some(body) = Body::of(tree) else { return Ok(()) };
+        let program = self.program(&body.language, body.text);
+        let Some(Program::Procedural(block)) = program.as_deref().filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
+            self.unknown(format!("its body, in {}, cannot be read", body.language));
+            return Ok(());
+        };
+        let anchor = anchor.zip(body.offset_in(text)).map(|(anchor, offset)| anchor + offset);
+        let frame = Frame { anchor, ..Frame::default() };
+        self.in_frame(frame, if anchor.is_some() { Nesting::Block } else { Nesting::Indirect }, |run| run.block(block))
+            .map(drop)
+    }
+
+    pub fn call_procedure(&mut self, call: &pg::FuncCall) -> Outcome {
+        let tree = NodeEnum::FuncCall(Box::new(call.clone()));
+        self.resolve(|references| references.visit(&tree))?;
+        self.evaluation.for_effect = true;
+        let outcome = self.value(&tree);
+        self.evaluation.for_effect = false;
+        outcome.map(drop)
+    }
+
+    pub fn call_routine(&mut self, id: Id, written: &[pg::Node], arguments: Vec<Value>) -> Outcome<Value> {
+        let object = self.model[id].clone();
+        let opaque = Value::doubtful(&object.name, &arguments);
+        let Some(routine) = object.routine() else { return Ok(opaque) };
+        // Only a volatile routine can change anything, and others are worth running only on known values.
+        if routine.volatility != Volatility::Volatile && !arguments.iter().all(Value::is_known) {
+            return Ok(opaque);
+        }
+        let program = self.program(if routine.standard_body { "sql" } else { &routine.language }, &routine.body);
+        let Some(program) = program.filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
+            if routine.volatility == Volatility::Volatile && self.evaluation.for_effect {
+                self.unknown(format!("the body of {} cannot be followed", self.model.label(id)));
+            }
+            return Ok(opaque);
+        };
+        let (result, frame) = self.within(&object, routine, bind(routine, written, arguments), |run| {
+            let result = run.run_program(&program, routine)?;
+            Ok((result, run.frames.last().cloned().unwrap_or_default()))
+        })?;
+        let output = routine.outputs.first().and_then(|name| frame.variable(name));
+        Ok(match result.or(output.cloned()) {
+            Some(value) if !frame.ambiguous && !routine.returns_set => value,
+            _ => opaque,
+        })
+    }
+
+    /// Returns what the function does, or `NEW` where that is not certain.
+    pub fn call_trigger(&mut self, function: Id, variables: Vec<(Name, Value)>) -> Outcome<Option<Value>> {
+        let object = self.model[function].clone();
+        let Some(routine) = object.routine() else { return Ok(None) };
+        let Some(program) = self.program(&routine.language, &routine.body) else { return Ok(None) };
+        self.within(&object, routine, Vec::new(), |run| {
+            let frame = run.frame();
+            frame.variables.extend(variables);
+            frame.is_trigger = true;
+            let result = run.run_program(&program, routine)?;
+            Ok(if run.frame().ambiguous { run.frame().variable("new").cloned() } else { result })
+        })
+    }
+
+    /// Runs `work` as a routine's body: with its parameters and its `search_path`.
+    pub fn within<T>(
+        &mut self,
+        object: &Object,
+        routine: &Routine,
+        parameters: Vec<Value>,
+        work: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let values = parameters.iter().cloned().chain(std::iter::repeat(Value::Null));
+        let inputs = routine.parameters.iter().map(|parameter| parameter.name.clone()).zip(values);
+        let outputs = routine.outputs.iter().map(|name| (name.clone(), Value::Null));
+        let mut variables: Vec<_> = outputs.chain(inputs).collect();
+        variables.insert(0, (object.name.clone(), Value::Record(variables.as_slice().into())));
+        let outer_path = routine.search_path.clone().map(|path| std::mem::replace(&mut self.session.search_path, path));
+        let result = self.in_frame(Frame { variables, parameters, ..Frame::default() }, Nesting::Indirect, work);
+        self.session.search_path = outer_path.unwrap_or_else(|| std::mem::take(&mut self.session.search_path));
+        result
+    }
+
+    /// Runs dynamic or prepared SQL, which sees `$1` but no variables.
+    pub fn with_parameters<T>(
+        &mut self,
+        parameters: Vec<Value>,
+        work: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        self.in_frame(Frame { parameters, ..Frame::default() }, Nesting::Indirect, work)
+    }
+
+    fn in_frame<T>(
+        &mut self,
+        mut frame: Frame,
+        nesting: Nesting,
+        work: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let (outer_nesting, certainty, site) = (self.nesting, self.certainty, self.site.clone());
+        let bindings = std::mem::take(&mut self.evaluation.bindings);
+        let ctes = std::mem::take(&mut self.evaluation.ctes);
+        let (open_case, for_effect) =
+            (self.evaluation.open_case.take(), std::mem::take(&mut self.evaluation.for_effect));
+        self.nesting = nesting.max(outer_nesting);
+        self.site.indirect = self.nesting == Nesting::Indirect;
+        frame.variables.push(("found".into(), Value::Bool(false)));
+        self.frames.push(frame);
+        let result = work(self);
+        self.frames.pop();
+        (self.nesting, self.certainty, self.site) = (outer_nesting, certainty, site);
+        (self.evaluation.bindings, self.evaluation.ctes) = (bindings, ctes);
+        (self.evaluation.open_case, self.evaluation.for_effect) = (open_case, for_effect);
+        result
+    }
+
+    fn frame(&mut self) -> &mut Frame {
+        if self.frames.is_empty() {
+            self.frames.push(Frame::default());
+        }
+        let last = self.frames.len() - 1;
+        &mut self.frames[last]
+    }
+
+    fn program(&mut self, language: &str, body: &str) -> Option<Arc<Program>> {
+        let parse = || match language {
+            "plpgsql" => plpgsql::parse(body).ok().map(Program::Procedural),
+            "sql" => crate::sql::parse(body).ok().map(standard_body).map(Program::Sql),
+            _ => None,
+        };
+        self.memory.programs.entry(digest((language, body))).or_insert_with(|| parse().map(Arc::new)).clone()
+    }
+
+    fn run_program(&mut self, program: &Program, routine: &Routine) -> Outcome<Option<Value>> {
+        let statements = match program {
+            Program::Procedural(block) => {
+                return Ok(if let Flow::Return(value) = self.block(block)? { value } else { None });
+            }
+            Program::Sql(statements) => statements,
+        };
+        let mut result = None;
+        let returns_nothing = routine.returns.as_ref().is_none_or(|returns| returns.scalar_name() == Some("void"));
+        for statement in statements {
+            self.evaluation.for_effect = returns_nothing;
+            result = Some(match statement.tree.as_ref().and_then(|tree| node_as!(tree, ReturnStmt)) {
+                Some(returned) => self.value(&returned.returnval)?,
+                None => self.execute(&routine.body, statement, None)?.scalar(0),
+            });
+        }
+        Ok(result)
+    }
+}
+
+/// The statements of `BEGIN ATOMIC` or `RETURN`, where the text is a whole `CREATE FUNCTION`.
+fn standard_body(parsed: Vec<Statement>) -> Vec<Statement> {
+    let [whole @ Statement { tree: Some(NodeEnum::CreateFunctionStmt(create)), .. }] = &parsed[..] else {
+        return parsed;
+    };
+    let Some(body) = create.sql_body.as_deref() else { return parsed };
+    let listed = ast::items(body).first().map_or(std::slice::from_ref(body), ast::items);
+    let statement = |node: &pg::Node| Statement {
+        tree: node.tree().cloned(),
+        span: whole.span.clone(),
+        base: whole.base,
+        sampled: false,
+    };
+    listed.iter().map(statement).collect()
+}
+
+/// One value for each parameter: by position, by name, or its default.
+fn bind(routine: &Routine, written: &[pg::Node], arguments: Vec<Value>) -> Vec<Value> {
+    let name_of = |node| node_as!(node, NamedArgExpr).map(|argument| argument.name.as_str());
+    let positional = written.iter().take_while(|&node| name_of(node).is_none()).count();
+    let value_for = |(at, parameter): (usize, &super::model::Parameter)| {
+        let rest = arguments.get(at..positional).filter(|_| routine.variadic && at + 1 == routine.parameters.len());
+        let named = written.iter().position(|node| name_of(node) == Some(&parameter.name));
+        match (rest, named.or((at < positional).then_some(at)), &parameter.default) {
+            (Some(rest), ..) if !matches!(rest, [Value::Array(_)]) => Value::Array(rest.into()),
+            (_, Some(given), _) => arguments[given].clone(),
+            (_, _, Some(ParameterDefault::Null)) => Value::Null,
+            (_, _, Some(ParameterDefault::Constant(text))) => Value::Text(text.clone()),
+            _ => Value::doubtful(&parameter.name, &[]),
+        }
+    };
+    routine.parameters.iter().enumerate().map(value_for).collect()
+}

@@ -1,0 +1,11 @@
+//! From names and expressions in a statement to objects in the model. Nothing here changes it.
+
+mod address;
+mod expression;
+mod references;
+mod scope;
+
+pub use address::Address;
+pub use expression::{column_name, fingerprint, is_clock_keyword, output_name};
+pub use references::{Missing, Output, References, renamed};
+pub use scope::{Scope, Session, parse_search_path};

@@ -1,0 +1,131 @@
+//! `DELETE` and `TRUNCATE`.
+
+use std::sync::Arc;
+
+use super::triggers::{DELETE, Timing};
+use super::update::{Effect, choosing};
+use super::{Target, is_earlier};
+use crate::schema::eval::{Presence, Rows, Tuple};
+use crate::schema::model::{Id, Row, Sample};
+use crate::schema::run::{Certainty, Outcome, Run};
+use crate::schema::{Cause, Drift, What};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
+
+impl Run<'_, '_> {
+    pub fn delete(&mut self, delete: &pg::DeleteStmt) -> Outcome<Rows> {
+        let Some(target) = self.target(&delete.relation) else { return Ok(Rows::default()) };
+        let has_earlier_rows = self.sample(target.table).rows.iter().any(|row| is_earlier(row));
+        if self.is_rerun() && self.nesting == crate::schema::Nesting::Top && has_earlier_rows && takes_a_batch(delete) {
+            let problem =
+                format!("it deletes a limited number of rows from {}, and then more", self.model.label(target.table));
+            self.report(What::Drifts(Drift::Rewrites, problem));
+        }
+        let removed = self.delete_rows(&target, &|run| run.matching(&delete.using_clause, &delete.where_clause))?;
+        self.returning(&delete.returning_clause, removed)
+    }
+
+    pub fn truncate(&mut self, truncate: &pg::TruncateStmt) -> Outcome {
+        let mut tables = self.require_relations(each_as!(truncate.relations, RangeVar))?;
+        let mut next = 0;
+        while let Some(&table) = tables.get(next) {
+            next += 1;
+            for referrer in
+                self.foreign_keys_to(table).into_iter().map(|key| self.model[key].parent).collect::<Vec<_>>()
+            {
+                if !tables.contains(&referrer) && truncate.behavior() != pg::DropBehavior::DropCascade {
+                    let (table, referrer) = (self.model.label(table), self.model.label(referrer));
+                    self.object(
+                        "0A000",
+                        Cause::Blocked,
+                        format!("{table} cannot be truncated, because {referrer} refers to it"),
+                    )?;
+                }
+                tables.extend((!tables.contains(&referrer)).then_some(referrer));
+            }
+            self.store(table, Sample { deleted_at: Some((self.step(), false)), ..Sample::default() });
+            let sequences = self.model.columns(table).filter_map(|column| self.model.sequence_of(column));
+            sequences
+                .filter(|_| truncate.restart_seqs)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|id| self.restart(id, None));
+        }
+        Ok(())
+    }
+
+    /// Where it is open, earlier rows are taken to survive, and the last run's own rows to go.
+    pub(super) fn delete_rows(
+        &mut self,
+        target: &Target,
+        matching: &dyn Fn(&mut Self) -> Outcome<Result<Tuple, Effect>>,
+    ) -> Outcome<Vec<Tuple>> {
+        let mut sample = Sample::clone(&self.sample(target.table));
+        let (mut removed, mut gone) = (Vec::new(), Vec::new());
+        for row in std::mem::take(&mut sample.rows) {
+            let found = self.seeing(&[target.bind(&row)], matching)?;
+            let mut tuple = Tuple { bindings: vec![target.bind(&row)], presence: Presence::of(target.table, &row) };
+            match found {
+                Err(Effect::Open(condition)) if is_earlier(&row) || !self.is_rerun() => {
+                    tuple.presence = tuple.presence.and(Presence::only_if(condition));
+                    removed.extend((!self.is_rerun()).then_some(tuple));
+                    sample.rows.push(choosing(&row, condition, false));
+                }
+                Ok(_) | Err(Effect::Open(_)) => {
+                    sample.deleted_at = Some((self.step(), found.is_err() || self.certainty == Certainty::Doubtful));
+                    removed.push(tuple);
+                    gone.push(row);
+                }
+                Err(_) => sample.rows.push(row),
+            }
+        }
+        sample.overflowed &= !sample.rows.is_empty();
+        self.store(target.table, sample);
+        for row in gone {
+            self.cascade(target.table, &row);
+            self.fire(target.table, Timing::After, DELETE, Some(row), None);
+        }
+        Ok(removed)
+    }
+
+    /// `ON DELETE CASCADE`, for the rows that the migration inserted.
+    fn cascade(&mut self, table: Id, parent: &Row) {
+        for key in self.foreign_keys_to(table) {
+            let object = &self.model[key];
+            let first = object.constraint().and_then(|key| key.columns.first().copied());
+            let Some(column) = first.filter(|_| object.property("actions").is_some_and(|on| on.ends_with('c'))) else {
+                continue;
+            };
+            let targets: Vec<Id> =
+                object.uses.iter().map(|used| used.on).filter(|&id| self.model[id].parent == table).collect();
+            let refers = |row: &mut Arc<Row>| {
+                !is_earlier(row) && targets.iter().any(|&id| parent.get(id).is_same(&row.get(column)))
+            };
+            let (child, mut sample) = (object.parent, Sample::clone(&self.sample(object.parent)));
+            let gone: Vec<_> = sample.rows.extract_if(.., refers).collect();
+            if !gone.is_empty() {
+                self.store(child, Sample { deleted_at: Some((self.step(), false)), ..sample });
+                gone.iter().for_each(|row| self.cascade(child, row));
+            }
+        }
+    }
+
+    fn foreign_keys_to(&self, table: Id) -> Vec<Id> {
+        self.model
+            .users(table)
+            .filter(|&id| self.model[id].constraint().is_some_and(|key| key.references == Some(table)))
+            .collect()
+    }
+}
+
+/// `WHERE id IN (SELECT … FROM the_same_table LIMIT n)`, which finds other rows each time.
+fn takes_a_batch(delete: &pg::DeleteStmt) -> bool {
+    let link = match delete.where_clause.tree() {
+        Some(NodeEnum::AExpr(equality)) if ast::last_name(&equality.name) == "=" => node_as!(&equality.rexpr, SubLink),
+        other => other.and_then(|tree| node_as!(tree, SubLink)).filter(|link| link.testexpr.is_some()),
+    };
+    let Some(select) = link.and_then(|link| node_as!(&link.subselect, SelectStmt)) else { return false };
+    let table = delete.relation.as_ref().map(|name| &name.relname);
+    select.limit_count.is_some()
+        && select.limit_offset.is_none()
+        && each_as!(select.from_clause, RangeVar).any(|name| Some(&name.relname) == table)
+}

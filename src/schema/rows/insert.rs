@@ -1,0 +1,234 @@
+//! `INSERT`, with `ON CONFLICT`, and `COPY`.
+
+use std::sync::Arc;
+
+use super::triggers::{INSERT, Timing};
+use super::{MAX_ROWS, Target, is_earlier, written};
+use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
+use crate::schema::model::{Id, Index, Origin, Row, Sample, Symbol, Value};
+use crate::schema::run::{Certainty, Outcome, Run};
+use crate::schema::{Cause, Drift, Failure, Idiom, What};
+use crate::sql::ast::{self, each_as, node_as, pg};
+
+/// A unique index, and whether `ON CONFLICT` covers it.
+struct Key {
+    name: String,
+    index: Index,
+    is_arbiter: bool,
+}
+
+impl Run<'_, '_> {
+    pub fn insert(&mut self, insert: &pg::InsertStmt) -> Outcome<Rows> {
+        let Some(target) = self.target(&insert.relation) else { return Ok(Rows::default()) };
+        let source = match insert.select_stmt {
+            Some(_) => self.query(&insert.select_stmt)?,
+            None => Rows { names: Vec::new(), rows: vec![Default::default()] },
+        };
+        let columns = self.scope().inserted_columns(target.table, &insert.cols);
+        let stored = self.insert_rows(&target, &columns, source, insert.on_conflict_clause.as_deref())?;
+        self.returning(&insert.returning_clause, stored)
+    }
+
+    pub fn copy(&mut self, copy: &pg::CopyStmt) -> Outcome {
+        self.require_relations(&copy.relation)?;
+        let Some(target) = copy.is_from.then(|| self.target(&copy.relation)).flatten() else { return Ok(()) };
+        let listed = ast::strings(&copy.attlist);
+        let is_copied = |&id: &Id| listed.is_empty() || listed.contains(&&*self.model[id].name);
+        let columns: Vec<Id> = self.model.columns(target.table).filter(is_copied).collect();
+        let place = Value::Int(self.site.span.start as i64);
+        let values =
+            columns.iter().map(|&id| Value::derived(&self.model[id].name, std::slice::from_ref(&place))).collect();
+        let source = Rows { names: Vec::new(), rows: vec![(values, Presence::only_if(Symbol::of("copy", &[])))] };
+        self.insert_rows(&target, &columns.into_iter().map(Some).collect::<Vec<_>>(), source, None).map(drop)
+    }
+
+    pub(super) fn returning(&mut self, clause: &Option<pg::ReturningClause>, touched: Vec<Tuple>) -> Outcome<Rows> {
+        let mut rows = Rows::default();
+        touched.iter().try_for_each(|tuple| self.project(ast::returned(clause), tuple, &mut rows))?;
+        Ok(rows)
+    }
+
+    /// Returns the rows that were inserted or updated.
+    pub(super) fn insert_rows(
+        &mut self,
+        target: &Target,
+        columns: &[Option<Id>],
+        mut source: Rows,
+        on_conflict: Option<&pg::OnConflictClause>,
+    ) -> Outcome<Vec<Tuple>> {
+        source.drop_repeats(|presence| !presence.is_certain());
+        let keys = self.keys(target.table, columns, on_conflict);
+        let mut stored = Vec::new();
+        // The rows past the first few would be judged as these are.
+        let is_cut = source.rows.len() > MAX_ROWS;
+        for (values, presence) in source.rows.into_iter().take(MAX_ROWS) {
+            let row = self.given(presence.condition, |run| {
+                let row = run.new_row(target.table, columns, values, presence);
+                run.insert_row(target, row, &keys, on_conflict)
+            })?;
+            stored.extend(row.map(|row| Tuple { bindings: vec![target.bind(&row)], presence }));
+        }
+        if is_cut {
+            self.store(target.table, Sample { overflowed: true, ..Sample::clone(&self.sample(target.table)) });
+        }
+        Ok(stored)
+    }
+
+    fn new_row(&mut self, table: Id, columns: &[Option<Id>], values: Vec<Value>, presence: Presence) -> Row {
+        let is_certain = presence.is_certain() && self.certainty == Certainty::Certain;
+        let mut row = Row {
+            cells: columns
+                .iter()
+                .zip(values)
+                .filter_map(|(column, value)| Some(((*column)?, written(value))))
+                .collect(),
+            origin: if is_certain { Origin::Inserted } else { Origin::Derived },
+            choices: Vec::new(),
+            doubtful: self.certainty == Certainty::Doubtful && self.is_rerun(),
+            written_at: self.step(),
+        };
+        row.cells.retain(|(_, value)| !value.is_same(&Self::default_marker()));
+        for column in self.model.columns(table).collect::<Vec<_>>() {
+            if !row.cells.iter().any(|(id, _)| *id == column) {
+                row.cells.push((column, self.default_for(column)));
+            }
+        }
+        row
+    }
+
+    fn insert_row(
+        &mut self,
+        target: &Target,
+        row: Row,
+        keys: &[Key],
+        on_conflict: Option<&pg::OnConflictClause>,
+    ) -> Outcome<Option<Arc<Row>>> {
+        let Some(row) = self.fire(target.table, Timing::Before, INSERT, None, Some(Arc::new(row))) else {
+            return Ok(None);
+        };
+        let sample = self.sample(target.table);
+        for key in keys {
+            if !self.is_covered(target, key, &row)? {
+                continue;
+            }
+            let is_twin = |other: &Arc<Row>| key.index.columns.iter().all(|&id| other.get(id).is_same(&row.get(id)));
+            let Some(at) = sample.rows.iter().position(|other| is_twin(other) && !is_earlier(other)) else {
+                // The first run's copy of this row may be one of those that were left out.
+                if sample.overflowed
+                    && self.is_rerun()
+                    && sample.deleted_at.is_none()
+                    && key.index.columns.iter().all(|&id| row.get(id).is_known())
+                {
+                    return if key.is_arbiter { Ok(None) } else { self.violate(key, &row) };
+                }
+                continue;
+            };
+            if let (true, Some(clause)) = (key.is_arbiter, on_conflict) {
+                self.idiom(Idiom::OnConflict);
+                let excluded = Binding { alias: "excluded".into(), cells: Cells::Table(target.table, row) };
+                return self.seeing(&[excluded], |run| run.upsert(target, at, clause));
+            }
+            if self.is_rerun() {
+                return self.violate(key, &row);
+            }
+        }
+        let mut sample = Sample::clone(&sample);
+        if sample.rows.len() < MAX_ROWS {
+            sample.rows.push(Arc::clone(&row));
+        } else if self.is_rerun() && sample.deleted_at.is_none() && !self.is_remade(target.table) {
+            self.report_insert(&row, format!("it adds its rows to {} again", self.model.label(target.table)));
+        } else {
+            sample.overflowed = true;
+        }
+        self.store(target.table, sample);
+        self.fire(target.table, Timing::After, INSERT, None, Some(Arc::clone(&row)));
+        Ok(Some(row))
+    }
+
+    fn upsert(&mut self, target: &Target, at: usize, clause: &pg::OnConflictClause) -> Outcome<Option<Arc<Row>>> {
+        let Some(old) = self.sample(target.table).rows.get(at).cloned().filter(|_| !clause.target_list.is_empty())
+        else {
+            return Ok(None);
+        };
+        let test = self.seeing(&[target.bind(&old)], |run| run.test(&clause.where_clause))?;
+        let Some(presence) = Presence::default().filtered(test) else { return Ok(None) };
+        self.given(presence.condition, |run| run.update_at(target, at, &clause.target_list))
+    }
+
+    /// A duplicate of a row that exists only if earlier data does is as uncertain as any other drift in rows.
+    fn violate(&mut self, key: &Key, row: &Row) -> Outcome<Option<Arc<Row>>> {
+        if row.origin == Origin::Inserted || self.is_handled("23505") {
+            let message = format!("its rows are already there, which {} forbids", key.name);
+            return Err(self.raise(Failure::new("23505", Cause::DuplicateKey, message)));
+        }
+        self.report_insert(
+            row,
+            format!("it inserts the same rows again, if there are any, which {} forbids", key.name),
+        );
+        Ok(None)
+    }
+
+    fn report_insert(&mut self, row: &Row, problem: String) {
+        self.report(if row.doubtful {
+            What::Unknown(format!("it may be that {problem}"))
+        } else {
+            What::Drifts(Drift::Inserts, problem)
+        });
+    }
+
+    /// Whether the present run made the table.
+    fn is_remade(&self, table: Id) -> bool {
+        self.started.precedes(table)
+    }
+
+    /// Whether a row takes part in a key: no nulls that count as distinct, and inside a partial index.
+    fn is_covered(&mut self, target: &Target, key: &Key, row: &Arc<Row>) -> Outcome<bool> {
+        let has_null = key.index.columns.iter().any(|&id| row.get(id) == Value::Null);
+        if key.index.columns.is_empty() || has_null && !key.index.nulls_equal && !key.index.has_expressions {
+            return Ok(false);
+        }
+        let Some(predicate) = &key.index.predicate else { return Ok(true) };
+        let holds = self.seeing(&[target.bind(row)], |run| run.test_text(predicate))?;
+        Ok(holds != Truth::False)
+    }
+
+    /// Those that `ON CONFLICT` covers come first.
+    fn keys(&self, table: Id, inserted: &[Option<Id>], on_conflict: Option<&pg::OnConflictClause>) -> Vec<Key> {
+        let arbiter = on_conflict.and_then(|clause| clause.infer.as_deref());
+        let named = each_as!(arbiter.map_or(&[][..], |arbiter| &arbiter.index_elems), IndexElem);
+        let named: Option<Vec<Id>> = named.map(|key| self.model.column(table, &key.name)).collect();
+        let named = named.filter(|columns| !columns.is_empty());
+        let key = |id: Id| {
+            let index = self.model[id].index().filter(|index| index.unique)?.clone();
+            let is_named = match (&named, arbiter) {
+                (Some(named), _) => {
+                    named.len() == index.columns.len() && named.iter().all(|id| index.columns.contains(id))
+                }
+                (None, Some(arbiter)) if !arbiter.conname.is_empty() => *self.model[id].name == *arbiter.conname,
+                (None, _) => true,
+            };
+            Some(Key { name: self.model.label(id), index, is_arbiter: on_conflict.is_some() && is_named })
+        };
+        let mut keys: Vec<Key> = self.model.indexes(table).filter_map(key).collect();
+        // The first run shows that the arbiter exists, even where the model lacks it.
+        if on_conflict.is_some()
+            && !keys.iter().any(|key| key.is_arbiter)
+            && (arbiter.is_some() || self.model[table].assumed)
+        {
+            let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
+            keys.push(Key { name: String::new(), index: Index { columns, ..Index::default() }, is_arbiter: true });
+        }
+        keys.sort_by_key(|key| !key.is_arbiter);
+        keys
+    }
+
+    /// A condition that the model holds as text.
+    pub(super) fn test_text(&mut self, condition: &str) -> Outcome<Truth> {
+        let tree =
+            crate::sql::parse(&format!("select where {condition}")).ok().and_then(|mut parsed| parsed.pop()?.tree);
+        match tree.as_ref().and_then(|tree| node_as!(tree, SelectStmt)) {
+            Some(select) => self.test(&select.where_clause),
+            None => Ok(Truth::True),
+        }
+    }
+}

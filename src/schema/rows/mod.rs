@@ -1,0 +1,178 @@
+//! What writes do to a table's sample rows and to sequences.
+//!
+//! A table from before the migration holds one row that stands for all its rows. A filter that
+//! cannot be decided splits that row into one that matches and one that does not.
+
+mod delete;
+mod insert;
+mod merge;
+mod triggers;
+mod update;
+
+use std::sync::Arc;
+
+use super::eval::{Binding, Cells};
+use super::model::{DefaultValue, Detail, Id, Kind, Link, Mark, Model, Object, Origin, Row, Sample, Symbol, Value};
+use super::run::{Outcome, Run};
+use crate::sql::ast::{NodeEnum, pg};
+
+/// How many rows stand for one table.
+const MAX_ROWS: usize = 100;
+
+/// The table that a statement writes, under the name that its expressions use.
+struct Target<'a> {
+    table: Id,
+    alias: &'a str,
+}
+
+impl Target<'_> {
+    fn bind(&self, row: &Arc<Row>) -> Binding {
+        Binding { alias: self.alias.into(), cells: Cells::Table(self.table, Arc::clone(row)) }
+    }
+}
+
+/// A table's rows. One that the migration made starts empty.
+pub fn sample_of(model: &Model, start: Mark, table: Id) -> Arc<Sample> {
+    match contents(model, table) {
+        Some(Detail::Rows(sample)) => Arc::clone(sample),
+        _ if start.precedes(table) && !model[table].assumed => Arc::default(),
+        _ => Arc::new(Sample { rows: vec![Arc::new(Row::earlier())], ..Sample::default() }),
+    }
+}
+
+/// A sequence's last value, unless it only moved because inserts burnt values.
+pub fn counted_position(model: &Model, sequence: Id) -> Option<&Value> {
+    let id = model.find(Kind::Contents, sequence, "").filter(|&id| model[id].property("counts").is_some())?;
+    if let Detail::Position(position) = &model[id].detail { Some(position) } else { None }
+}
+
+fn contents(model: &Model, relation: Id) -> Option<&Detail> {
+    model.find(Kind::Contents, relation, "").map(|id| &model[id].detail)
+}
+
+impl Run<'_, '_> {
+    pub fn sample(&self, table: Id) -> Arc<Sample> {
+        sample_of(self.model, self.memory.start, table)
+    }
+
+    pub fn position(&self, sequence: Id) -> Value {
+        match contents(self.model, sequence) {
+            Some(Detail::Position(position)) => position.clone(),
+            _ if self.is_new(sequence) => Value::Int(0),
+            _ => Value::derived("position", &[Value::Object(sequence)]),
+        }
+    }
+
+    /// `nextval`, or with further arguments `setval`.
+    pub fn move_sequence(&mut self, sequence: Id, arguments: &[Value]) -> Value {
+        let position = match arguments {
+            [] => after(&self.position(sequence)),
+            [Value::Null, ..] => return Value::Null,
+            [next, Value::Bool(false)] => before(next),
+            [last, ..] => last.clone(),
+        };
+        self.place_sequence(sequence, position, true)
+    }
+
+    pub fn restart(&mut self, sequence: Id, at: Option<Value>) {
+        self.place_sequence(sequence, at.map_or(Value::Int(0), |next| before(&next)), true);
+    }
+
+    /// Gives the rows that a table already has their value in a new column.
+    pub fn fill_column(&mut self, column: Id) {
+        let table = self.model[column].parent;
+        let mut sample = Sample::clone(&self.sample(table));
+        if sample.rows.is_empty() {
+            return;
+        }
+        let value = self.default_for(column);
+        for row in sample.rows.iter_mut().map(Arc::make_mut) {
+            row.set(column, value.clone());
+            row.written_at = self.step();
+        }
+        self.store(table, sample);
+    }
+
+    /// Replaces a relation's rows with a query's.
+    pub fn fill_from(&mut self, relation: Id, query: Option<&NodeEnum>) -> Outcome {
+        let rows = query.map(|query| self.query(query)).transpose()?.unwrap_or_default();
+        self.store(relation, Sample::default());
+        let columns: Vec<Option<Id>> = self.model.columns(relation).map(Some).collect();
+        self.insert_rows(&Target { table: relation, alias: "" }, &columns, rows, None).map(drop)
+    }
+
+    /// `None`, with the reason reported, if the relation's rows are not modelled.
+    fn target<'n>(&mut self, name: &'n Option<pg::RangeVar>) -> Option<Target<'n>> {
+        let name = name.as_ref()?;
+        let found = self.scope().relation(name).filter(|&id| self.model[id].kind == Kind::Table);
+        if found.is_none() {
+            self.unknown(format!("it writes to {}, which is not an ordinary table", name.relname));
+        }
+        Some(Target { table: found?, alias: name.alias.as_ref().map_or(&name.relname, |alias| &alias.aliasname) })
+    }
+
+    fn default_for(&mut self, column: Id) -> Value {
+        let is = |test: fn(&super::model::Column) -> bool| self.model[column].column().is_some_and(test);
+        let identity = self.model.sequence_of(column).filter(|_| is(|column| column.identity));
+        match (self.model.default_of(column).map(|id| &self.model[id].detail), identity) {
+            (Some(&Detail::Default(DefaultValue::Sequence(sequence))), _) | (_, Some(sequence)) => {
+                let is_owned =
+                    self.model[sequence].uses.iter().any(|used| matches!(used.link, Link::Automatic | Link::Internal));
+                self.place_sequence(sequence, after(&self.position(sequence)), !is_owned)
+            }
+            (Some(Detail::Default(DefaultValue::Constant(text))), _) => match (text.as_ref(), text.parse()) {
+                ("true" | "false", _) => Value::Bool(&**text == "true"),
+                (_, Ok(number)) => Value::Int(number),
+                _ => Value::Text(text.clone()),
+            },
+            (Some(Detail::Default(DefaultValue::Clock)), _) => self.clock(),
+            (Some(Detail::Default(DefaultValue::Random)), _) => self.random(),
+            (None, None) if !is(|column| column.generated) => Value::Null,
+            _ => written(Value::derived("computed", &[Value::Text(self.model[column].name.clone())])),
+        }
+    }
+
+    fn place_sequence(&mut self, sequence: Id, position: Value, counts: bool) -> Value {
+        let id = self.set_contents(sequence, Detail::Position(position.clone()));
+        if counts {
+            self.model.edit(id, |contents| contents.set("counts", Some("")));
+        }
+        position
+    }
+
+    fn store(&mut self, table: Id, sample: Sample) {
+        self.set_contents(table, Detail::Rows(Arc::new(sample)));
+    }
+
+    fn set_contents(&mut self, relation: Id, detail: Detail) -> Id {
+        let Some(id) = self.model.find(Kind::Contents, relation, "") else {
+            return self.model.add(Object::new(Kind::Contents, relation, "").with_detail(detail));
+        };
+        self.model.edit(id, |contents| contents.detail = detail);
+        id
+    }
+
+    /// The number of the statement that is running.
+    fn step(&self) -> usize {
+        self.memory.steps.len().saturating_sub(1)
+    }
+}
+
+/// A stored value is taken not to be null, so that `WHERE x IS NULL` does not match it again.
+fn written(value: Value) -> Value {
+    if let Value::Symbol(symbol) = value { Value::Symbol(Symbol { not_null: true, ..symbol }) } else { value }
+}
+
+fn after(position: &Value) -> Value {
+    let next = position.integer().and_then(|number| number.checked_add(1));
+    next.map_or_else(|| written(Value::derived("next", std::slice::from_ref(position))), Value::Int)
+}
+
+fn before(next: &Value) -> Value {
+    let last = next.integer().and_then(|number| number.checked_sub(1));
+    last.map_or_else(|| Value::derived("before", std::slice::from_ref(next)), Value::Int)
+}
+
+fn is_earlier(row: &Row) -> bool {
+    row.origin == Origin::Earlier
+}

@@ -1,0 +1,103 @@
+//! Row triggers, which can make a harmless write accumulate.
+
+use std::sync::Arc;
+
+use super::written;
+use crate::schema::eval::{Binding, Cells, Presence};
+use crate::schema::model::{Detail, Id, Name, Row, Trigger, Value};
+use crate::schema::run::{Outcome, Run};
+
+/// PostgreSQL's event bits, each with its `TG_OP`.
+pub const INSERT: (i32, &str) = (4, "INSERT");
+pub const DELETE: (i32, &str) = (8, "DELETE");
+pub const UPDATE: (i32, &str) = (16, "UPDATE");
+
+/// How far one trigger's writes are followed into other triggers.
+const MAX_DEPTH: usize = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Timing {
+    Before,
+    After,
+}
+
+impl Run<'_, '_> {
+    /// Returns the new row as the triggers leave it. A trigger that the model cannot run does nothing.
+    pub(super) fn fire(
+        &mut self,
+        table: Id,
+        timing: Timing,
+        (event, operation): (i32, &str),
+        old: Option<Arc<Row>>,
+        mut new: Option<Arc<Row>>,
+    ) -> Option<Arc<Row>> {
+        if self.muted >= MAX_DEPTH
+            || self.session.settings.get("session_replication_role").is_some_and(|role| role == "replica")
+        {
+            return new;
+        }
+        let applies = |trigger: &Trigger| {
+            let is_named = event != UPDATE.0
+                || trigger.columns.is_empty()
+                || trigger.columns.iter().any(|column| self.evaluation.assigned.contains(column));
+            trigger.each_row && trigger.events & event != 0 && trigger.before == (timing == Timing::Before) && is_named
+        };
+        let enabled =
+            self.model.children(table).map(|id| &self.model[id]).filter(|o| o.property("firing") != Some("never"));
+        let mut triggers: Vec<(Name, Trigger)> = enabled
+            .filter_map(|object| match &object.detail {
+                Detail::Trigger(trigger) if applies(trigger) => Some((object.name.clone(), trigger.clone())),
+                _ => None,
+            })
+            .collect();
+        triggers.sort_by(|(this, _), (that, _)| this.cmp(that));
+        for (_, trigger) in triggers {
+            let (mark, fuel) = (self.model.mark(), self.fuel);
+            self.muted += 1;
+            self.handled.push("others".to_owned());
+            let result = self.run_trigger(table, &trigger, operation, [&old, &new]);
+            self.handled.pop();
+            self.muted -= 1;
+            self.fuel = self.fuel.max(fuel / 2);
+            match (result, &mut new) {
+                (Err(_), _) => self.model.roll_back(mark),
+                (Ok(Some(Value::Null)), _) if timing == Timing::Before => return None,
+                (Ok(Some(Value::Record(fields))), Some(row)) if timing == Timing::Before => {
+                    for (name, value) in fields.iter() {
+                        let column = self.model.column(table, name).filter(|&id| !row.get(id).is_same(value));
+                        column.into_iter().for_each(|column| Arc::make_mut(row).set(column, written(value.clone())));
+                    }
+                }
+                _ => {}
+            }
+        }
+        new
+    }
+
+    fn run_trigger(
+        &mut self,
+        table: Id,
+        trigger: &Trigger,
+        operation: &str,
+        rows: [&Option<Arc<Row>>; 2],
+    ) -> Outcome<Option<Value>> {
+        let bind = |(alias, row): (&str, &Option<Arc<Row>>)| {
+            Some(Binding { alias: alias.into(), cells: Cells::Table(table, row.clone()?) })
+        };
+        let bindings: Vec<Binding> = ["old", "new"].into_iter().zip(rows).filter_map(bind).collect();
+        let test =
+            trigger.condition.as_ref().map(|text| self.seeing(&bindings, |run| run.test_text(text))).transpose()?;
+        let presence = test.map_or(Some(Presence::default()), |test| Presence::default().filtered(test));
+        let Some((presence, function)) = presence.zip(trigger.function) else { return Ok(None) };
+        let mut variables = vec![
+            ("old".into(), Value::Null),
+            ("new".into(), Value::Null),
+            ("tg_op".into(), Value::text(operation)),
+            ("tg_table_name".into(), Value::Text(self.model[table].name.clone())),
+            ("tg_table_schema".into(), Value::Text(self.model[self.model[table].parent].name.clone())),
+        ];
+        variables
+            .extend(bindings.into_iter().map(|row| (row.alias, Value::Record(row.cells.fields(self.scope()).into()))));
+        self.given(presence.condition, |run| run.call_trigger(function, variables))
+    }
+}

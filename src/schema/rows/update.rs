@@ -1,0 +1,201 @@
+//! `UPDATE`, and the `USING` clause of a change of type.
+
+use std::sync::Arc;
+
+use super::triggers::{Timing, UPDATE};
+use super::{MAX_ROWS, Target, is_earlier, written};
+use crate::schema::eval::{Presence, Rows, Tuple};
+use crate::schema::model::{Id, Row, Sample, Symbol, Value};
+use crate::schema::resolve::fingerprint;
+use crate::schema::run::{Certainty, Outcome, Run};
+use crate::sql::ast::{AsTree, NodeEnum, each_as, pg};
+
+/// What a statement makes of one row.
+pub(super) enum Effect {
+    None,
+    /// It depends on a condition that the row has no choice for yet.
+    Open(Symbol),
+    Changes(Vec<(Id, Value)>, Tuple),
+}
+
+impl Run<'_, '_> {
+    pub fn update(&mut self, update: &pg::UpdateStmt) -> Outcome<Rows> {
+        let Some(target) = self.target(&update.relation) else { return Ok(Rows::default()) };
+        let touched =
+            self.rewrite(&target, true, &|run| match run.matching(&update.from_clause, &update.where_clause)? {
+                Ok(tuple) => run.assigned(target.table, &update.target_list, tuple),
+                Err(effect) => Ok(effect),
+            })?;
+        self.returning(&update.returning_clause, touched)
+    }
+
+    pub fn convert_rows(&mut self, column: Id, using: &NodeEnum) -> Outcome {
+        let (table, name) = (self.model[column].parent, self.model[self.model[column].parent].name.clone());
+        let convert = |run: &mut Self| {
+            run.evaluation.open_case = None;
+            let changes = vec![(column, run.value(using)?)];
+            Ok(run.evaluation.open_case.take().map_or(Effect::Changes(changes, Tuple::default()), Effect::Open))
+        };
+        self.rewrite(&Target { table, alias: &name }, false, &convert).map(drop)
+    }
+
+    /// The rows of the other sources with which the row in sight passes a filter.
+    pub(super) fn matching(
+        &mut self,
+        sources: &[pg::Node],
+        filter: &Option<Box<pg::Node>>,
+    ) -> Outcome<Result<Tuple, Effect>> {
+        let tuples = self.join_all(sources, filter)?;
+        let Some(best) = tuples.into_iter().min_by_key(|tuple| tuple.presence.condition.is_some()) else {
+            return Ok(Err(Effect::None));
+        };
+        let Some(condition) = best.presence.condition else { return Ok(Ok(best)) };
+        Ok(match self.evaluation.bindings.last().and_then(|row| row.cells.choice(condition)) {
+            Some(true) => Ok(best),
+            Some(false) => Err(Effect::None),
+            None => Err(Effect::Open(condition)),
+        })
+    }
+
+    pub(super) fn assigned(&mut self, table: Id, assignments: &[pg::Node], others: Tuple) -> Outcome<Effect> {
+        self.evaluation.open_case = None;
+        let changes = self.seeing(&others.bindings, |run| run.changes(table, assignments))?;
+        Ok(self.evaluation.open_case.take().map_or(Effect::Changes(changes, others), Effect::Open))
+    }
+
+    /// Applies assignments to one row of the sample.
+    pub(super) fn update_at(
+        &mut self,
+        target: &Target,
+        at: usize,
+        assignments: &[pg::Node],
+    ) -> Outcome<Option<Arc<Row>>> {
+        let mut sample = Sample::clone(&self.sample(target.table));
+        let Some(slot) = sample.rows.get_mut(at) else { return Ok(None) };
+        let old = Arc::clone(slot);
+        let changes = self.seeing(&[target.bind(&old)], |run| run.changes(target.table, assignments))?;
+        let Some(new) = self.changed(target.table, &old, changes, true) else { return Ok(None) };
+        *slot = Arc::clone(&new);
+        self.store(target.table, sample);
+        self.fire(target.table, Timing::After, UPDATE, Some(old), Some(Arc::clone(&new)));
+        Ok(Some(new))
+    }
+
+    /// Takes every row of the sample through `effect`, splitting rows on the conditions that it leaves open.
+    pub(super) fn rewrite(
+        &mut self,
+        target: &Target,
+        fires_triggers: bool,
+        effect: &dyn Fn(&mut Self) -> Outcome<Effect>,
+    ) -> Outcome<Vec<Tuple>> {
+        let mut sample = Sample::clone(&self.sample(target.table));
+        let has_room = sample.rows.len() < MAX_ROWS;
+        let (mut touched, mut pairs) = (Vec::new(), Vec::new());
+        for original in std::mem::take(&mut sample.rows) {
+            // Only the row that has matched nothing is split, so that splits do not multiply.
+            let splits = is_earlier(&original) && !self.is_rerun() && !original.choices.iter().any(|&(_, holds)| holds);
+            let mut pending = vec![(Arc::clone(&original), false)];
+            while let Some((row, is_guess)) = pending.pop() {
+                let found = if self.spend() { self.seeing(&[target.bind(&row)], effect)? } else { Effect::None };
+                match found {
+                    Effect::None => sample.rows.push(row),
+                    Effect::Open(condition) if splits => {
+                        pending.extend([
+                            (choosing(&row, condition, true), false),
+                            (choosing(&row, condition, false), false),
+                        ]);
+                    }
+                    Effect::Open(condition) => {
+                        let holds = self.is_rerun() || !is_earlier(&row);
+                        pending.push((choosing(&row, condition, holds), self.is_rerun()));
+                    }
+                    Effect::Changes(changes, mut tuple) => {
+                        let outer = self.certainty;
+                        self.certainty = if is_guess { Certainty::Doubtful } else { outer };
+                        let new = self
+                            .changed(target.table, &row, changes, fires_triggers)
+                            .unwrap_or_else(|| Arc::clone(&row));
+                        pairs.push((row, Arc::clone(&new), std::mem::replace(&mut self.certainty, outer)));
+                        tuple.bindings.insert(0, target.bind(&new));
+                        tuple.presence = tuple.presence.and(Presence::of(target.table, &new));
+                        touched.push(tuple);
+                        // When the sample is full, only a row that the statement would change again is worth keeping.
+                        if has_room
+                            || !splits
+                            || original.choices == new.choices
+                            || !self.is_settled(target, &new, effect)?
+                        {
+                            sample.rows.push(new);
+                        }
+                    }
+                }
+            }
+        }
+        self.store(target.table, sample);
+        for (old, new, certainty) in pairs.into_iter().filter(|_| fires_triggers) {
+            let outer = std::mem::replace(&mut self.certainty, certainty);
+            self.fire(target.table, Timing::After, UPDATE, Some(old), Some(new));
+            self.certainty = outer;
+        }
+        Ok(touched)
+    }
+
+    fn is_settled(
+        &mut self,
+        target: &Target,
+        row: &Arc<Row>,
+        effect: &dyn Fn(&mut Self) -> Outcome<Effect>,
+    ) -> Outcome<bool> {
+        Ok(match self.seeing(&[target.bind(row)], effect)? {
+            Effect::Changes(changes, _) => {
+                changes.iter().all(|(id, value)| value.is_same(&row.get(*id)) && value.symbol().epoch == 0)
+            }
+            other => matches!(other, Effect::None),
+        })
+    }
+
+    fn changes(&mut self, table: Id, assignments: &[pg::Node]) -> Outcome<Vec<(Id, Value)>> {
+        let mut changes = Vec::new();
+        for assignment in each_as!(assignments, ResTarget) {
+            let Some(column) = self.model.column(table, &assignment.name) else { continue };
+            let value = match self.value(&assignment.val)? {
+                value if value.is_same(&Self::default_marker()) => self.default_for(column),
+                value if assignment.indirection.is_empty() => value,
+                value => Value::derived(&fingerprint(assignment.indirection.iter().filter_map(AsTree::tree)), &[value]),
+            };
+            changes.push((column, value));
+        }
+        Ok(changes)
+    }
+
+    /// `None` if a trigger cancels the change.
+    fn changed(
+        &mut self,
+        table: Id,
+        old: &Arc<Row>,
+        changes: Vec<(Id, Value)>,
+        fires_triggers: bool,
+    ) -> Option<Arc<Row>> {
+        let mut new = Row::clone(old);
+        self.evaluation.assigned = changes.iter().map(|(column, _)| *column).collect();
+        for (column, value) in changes.into_iter().filter(|(column, value)| !value.is_same(&old.get(*column))) {
+            new.set(column, written(value));
+        }
+        let mut new = Arc::new(new);
+        if fires_triggers {
+            new = self.fire(table, Timing::Before, UPDATE, Some(Arc::clone(old)), Some(new))?;
+        }
+        if new.cells.iter().any(|(column, value)| !value.is_same(&old.get(*column))) {
+            let row = Arc::make_mut(&mut new);
+            row.doubtful |= self.certainty == Certainty::Doubtful && self.is_rerun();
+            row.written_at = self.step();
+        }
+        Some(new)
+    }
+}
+
+pub(super) fn choosing(row: &Row, condition: Symbol, holds: bool) -> Arc<Row> {
+    let mut row = row.clone();
+    row.choices.push((condition.hash, holds));
+    Arc::new(row)
+}

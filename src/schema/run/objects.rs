@@ -1,0 +1,274 @@
+//! Finding, creating and dropping objects of any kind, with PostgreSQL's errors.
+
+use super::{Outcome, Run};
+use crate::schema::model::{Id, Kind, Link, Object, TEMPORARY_SCHEMA, Use, digest};
+use crate::schema::resolve::{Address, Missing, References};
+use crate::schema::{Cause, Failure, Idiom, What};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    None,
+    IfNotExists,
+    OrReplace,
+}
+
+/// What a `CREATE` finds under its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    Free,
+    Taken(Id),
+}
+
+impl Guard {
+    pub fn if_not_exists(given: bool) -> Self {
+        if given { Self::IfNotExists } else { Self::None }
+    }
+
+    pub fn or_replace(given: bool) -> Self {
+        if given { Self::OrReplace } else { Self::None }
+    }
+}
+
+impl Run<'_, '_> {
+    /// An empty object where a `CREATE` of that name would put it.
+    pub fn blank(&mut self, address: &Address) -> Outcome<Object> {
+        let parent = match (&address.host, address.schema.as_deref()) {
+            (Some(host), _) => self.require(host)?,
+            (None, _) if !address.kind.lives_in_schema() => Id::ROOT,
+            (None, Some(TEMPORARY_SCHEMA)) => match self.scope().schema(TEMPORARY_SCHEMA) {
+                Some(schema) => schema,
+                None => self.model.add(Object::new(Kind::Schema, Id::ROOT, TEMPORARY_SCHEMA)),
+            },
+            (None, Some(schema)) => self.require(&Address::plain(Kind::Schema, schema))?,
+            (None, None) => match self.scope().creation_schema() {
+                Some(schema) => schema,
+                None => {
+                    let first = self.session.search_path.iter().find(|name| &***name != "$user");
+                    self.require(&Address::plain(Kind::Schema, first.map_or("public", |name| name)))?
+                }
+            },
+        };
+        let mut object = Object::new(address.kind, parent, &address.name);
+        object.signature = address.signature.clone().unwrap_or_default();
+        object.uses = object.signature.iter().filter_map(|part| self.scope().provider(part)).map(Use::normal).collect();
+        Ok(object)
+    }
+
+    pub fn require(&mut self, address: &Address) -> Outcome<Id> {
+        self.require_for(address, Cause::UsesMissing)
+    }
+
+    /// An object that the model lacks is assumed to exist, unless the migration itself removed it.
+    pub fn require_for(&mut self, address: &Address, cause: Cause) -> Outcome<Id> {
+        let found = self.scope().find_all(address);
+        match found[..] {
+            [] => {}
+            [_, _, ..] if address.kind.family() == Kind::Function => {
+                self.object("42725", cause, format!("the name of {} is not unique", address.label(self.model)))?;
+                return Ok(found[0]);
+            }
+            [id, ..] => return Ok(id),
+        }
+        let blank = self.blank(address)?;
+        let failure = self.missing(address, cause);
+        let is_listed = |host: Id| host != Id::ROOT && !self.model[host].assumed;
+        let certainly_absent = !self.model.open && (is_listed(blank.parent) || address.kind != Kind::Role);
+        let removed = self.is_rerun() && self.memory.has_vacated(address.kind, &address.name);
+        if removed || certainly_absent && self.is_handled(&failure.sqlstate) {
+            return Err(self.raise(failure));
+        }
+        if address.kind == Kind::Column && certainly_absent && is_listed(blank.parent) && !self.is_rerun() {
+            self.object(&failure.sqlstate, cause, failure.message)?;
+        }
+        Ok(self.model.add(Object { assumed: true, ..blank }))
+    }
+
+    /// As `require_for`, but with `IF EXISTS` a missing object is `None`.
+    pub fn locate(&mut self, address: &Address, if_exists: bool, cause: Cause) -> Outcome<Option<Id>> {
+        if !if_exists {
+            return self.require_for(address, cause).map(Some);
+        }
+        self.idiom(Idiom::IfExists);
+        let is_drop = matches!(cause, Cause::DropsMissing(_));
+        let may_exist = self.model.open && !is_drop && !self.memory.has_vacated(address.kind, &address.name);
+        if self.scope().find(address).is_none() && !may_exist {
+            return Ok(None);
+        }
+        self.require_for(address, cause).map(Some)
+    }
+
+    /// Checks that the object's name is free, or that its guard allows for it being taken.
+    pub fn claim(&mut self, object: &Object, guard: Guard) -> Outcome<Claim> {
+        let clashes = |other: &Object| {
+            let same_family =
+                object.kind.family() == other.kind.family() || object.kind.is_type() && other.kind.is_type();
+            same_family && other.signature == object.signature
+        };
+        let Some(holder) = self.model.named_in(object.parent, &object.name).find(|&id| clashes(&self.model[id])) else {
+            if self.dropped.contains(&(object.kind.family(), object.name.clone())) {
+                self.idiom(Idiom::UndoThenRedo);
+            }
+            return Ok(Claim::Free);
+        };
+        let held = self.model[holder].kind;
+        match guard {
+            Guard::IfNotExists if held.family() == object.kind.family() => {
+                self.idiom(Idiom::IfNotExists);
+                if held != object.kind {
+                    self.skips(holder, format!("it is not a {}", object.kind.noun()));
+                }
+                return Ok(Claim::Taken(holder));
+            }
+            Guard::OrReplace if held == object.kind || self.model[holder].assumed => {
+                self.idiom(Idiom::OrReplace);
+                return Ok(Claim::Taken(holder));
+            }
+            _ => {}
+        }
+        let sqlstate = match guard {
+            Guard::OrReplace => "42809",
+            _ if held.family() == object.kind.family() => object.kind.duplicate_sqlstate(),
+            _ => "42710",
+        };
+        // An assumed object was only a guess, which this statement shows to be wrong.
+        if self.is_rerun() || !self.model[holder].assumed {
+            self.object(
+                sqlstate,
+                Cause::Duplicate(object.kind),
+                format!("{} already exists", self.model.label(holder)),
+            )?;
+        }
+        self.remove(&self.model.removal(&[holder]).all);
+        Ok(Claim::Free)
+    }
+
+    /// Creates an object that has no parts. `None` if `IF NOT EXISTS` skipped it.
+    pub fn create(&mut self, object: Object, guard: Guard) -> Outcome<Option<Id>> {
+        Ok(match (self.claim(&object, guard)?, guard) {
+            (Claim::Free, _) => Some(self.add(object)),
+            (Claim::Taken(holder), Guard::OrReplace) => Some(self.replace(holder, object)),
+            (Claim::Taken(_), _) => None,
+        })
+    }
+
+    /// Adds an object with the owner and the privileges that the session gives it.
+    pub fn add(&mut self, object: Object) -> Id {
+        let is_owned = object.kind.lives_in_schema() && object.kind != Kind::Index || object.kind == Kind::Schema;
+        let id = self.model.add(object);
+        if is_owned {
+            if self.session.role != self.session.user
+                && let Some(role) = self.model.find(Kind::Role, Id::ROOT, &self.session.role)
+            {
+                self.set_owner(id, role);
+            }
+            self.apply_default_privileges(id);
+        }
+        id
+    }
+
+    /// `OR REPLACE` keeps the comment and the owner.
+    pub fn replace(&mut self, id: Id, mut object: Object) -> Id {
+        object.set("comment", self.model[id].property("comment"));
+        object.uses.extend(self.model[id].uses.iter().filter(|used| used.link == Link::Owner));
+        self.model.edit(id, |old| *old = object);
+        id
+    }
+
+    pub fn drop_objects(&mut self, targets: &[Id], cascade: bool) -> Outcome {
+        let whole_of = |&id: &Id| Some((id, self.model.whole_of(id).filter(|whole| !targets.contains(whole))?));
+        if let Some((part, whole)) = targets.iter().find_map(whole_of) {
+            let message = format!("{} is a part of {}", self.model.label(part), self.model.label(whole));
+            self.object("2BP01", Cause::Blocked, message)?;
+        }
+        let removal = self.model.removal(targets);
+        if let (false, Some(&target), Some(&blocker)) = (cascade, targets.first(), removal.blockers.first()) {
+            let (target, blocker) = (self.model.label(target), self.model.label(blocker));
+            let message = format!("{target} cannot be dropped, because {blocker} depends on it");
+            // Going on as if it had cascaded keeps one mistake from being reported many times.
+            self.attempt(|run| run.object("2BP01", Cause::Blocked, message))?;
+        }
+        self.remove(&removal.all);
+        Ok(())
+    }
+
+    pub fn vacate(&mut self, id: Id) {
+        let (kind, name) = (self.model[id].kind, self.model[id].name.clone());
+        let families = self.memory.vacated.entry(name).or_default();
+        for family in [kind.family()].into_iter().chain(kind.is_type().then_some(Kind::Type)) {
+            if !families.contains(&family) {
+                families.push(family);
+            }
+        }
+    }
+
+    /// Warns that a guard skips the first run, because `holder` is not what the statement would make.
+    pub fn skips(&mut self, holder: Id, difference: String) {
+        if !self.is_rerun() && !self.model[holder].assumed {
+            self.report(What::Skips(format!("{} already exists, and {difference}", self.model.label(holder))));
+        }
+    }
+
+    /// Checks what an expression or a query needs. Returns `collect`'s result and the objects used.
+    pub fn resolve<T>(&mut self, collect: impl Fn(&mut References) -> T) -> Outcome<(T, Vec<Use>)> {
+        // Assuming a relation brings its columns into question, and assuming those ends it.
+        let mut rounds = 0;
+        loop {
+            let is_variable = |name: &str| self.frames.last().is_some_and(|frame| frame.variable(name).is_some());
+            let mut references = References::new(self.scope(), &is_variable);
+            let result = collect(&mut references);
+            let References { used, missing, typed, misfits, .. } = references;
+            let mark = self.model.mark();
+            missing.into_iter().try_for_each(|missing| self.account_for(missing))?;
+            rounds += 1;
+            if mark != self.model.mark() && rounds < 3 {
+                continue;
+            }
+            for (value, data_type) in misfits {
+                let sqlstate = if value.starts_with('\'') { "22P02" } else { "42883" };
+                let message = format!("{value} does not suit the type {data_type}");
+                self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, message))?;
+            }
+            for (column, category) in typed {
+                let (table, name) = (&self.model[self.model[column].parent].name, &self.model[column].name);
+                let key = digest((self.site.span.start, self.site.action, table, name));
+                if *self.memory.categories.entry(key).or_insert(category) != category && self.is_rerun() {
+                    let message = format!("{} no longer has the type that this expects", self.model.label(column));
+                    return Err(self.raise(Failure::new("42883", Cause::UsesMissing, message)));
+                }
+            }
+            return Ok((result, used.into_iter().map(Use::normal).collect()));
+        }
+    }
+
+    fn account_for(&mut self, Missing { address, host }: Missing) -> Outcome {
+        let removed = self.memory.has_vacated(address.kind, &address.name);
+        match host {
+            None if address.kind == Kind::Table => drop(self.require(&address)?),
+            Some(host) if self.model[host].assumed && !removed && self.model.column(host, &address.name).is_none() => {
+                self.model.add(Object { assumed: true, ..Object::new(Kind::Column, host, &address.name) });
+            }
+            // Most missing functions and types are built in, so only one that was here counts.
+            _ if removed || !self.is_rerun() && self.model.named(&address.name).next().is_some() => {
+                self.object_if_new(self.missing(&address, Cause::UsesMissing))?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn missing(&self, address: &Address, cause: Cause) -> Failure {
+        let is_index_drop = cause == Cause::DropsMissing(Kind::Index);
+        let sqlstate = if is_index_drop { "42704" } else { address.kind.missing_sqlstate() };
+        Failure::new(sqlstate, cause, format!("{} does not exist", address.label(self.model)))
+    }
+
+    fn remove(&mut self, objects: &[Id]) {
+        for &id in objects {
+            self.vacate(id);
+            if self.is_rerun() {
+                self.dropped.insert((self.model[id].kind.family(), self.model[id].name.clone()));
+            }
+            self.model.remove(id);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The two runs of a migration.
+
+use std::collections::BTreeMap;
+
+use super::model::{Id, Kind, Model, Object};
+use super::resolve::{Session, parse_search_path};
+use super::run::{Memory, Pass, Run};
+use super::{Event, Observer, What, compare};
+use crate::sql::Statement;
+
+/// Who connects to what, and with which settings.
+#[derive(Debug, Clone, Default)]
+pub struct Environment {
+    pub database: String,
+    pub owner: String,
+    pub settings: BTreeMap<String, String>,
+    pub pg_version: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+pub struct Simulation {
+    /// In the order of the script.
+    pub events: Vec<Event>,
+}
+
+impl Environment {
+    /// The model of a new database.
+    pub fn new_model(&self) -> Model {
+        let mut model = Model::default();
+        model.add(Object::new(Kind::Schema, Id::ROOT, "public"));
+        model.add(Object::new(Kind::Database, Id::ROOT, &self.database));
+        model.add(Object::new(Kind::Role, Id::ROOT, &self.owner));
+        model.add(Object::new(Kind::Extension, Id::ROOT, "plpgsql"));
+        model.settle();
+        model
+    }
+
+    /// A new connection: the database's and the role's settings, then the migration tool's.
+    pub fn session(&self, model: &Model) -> Session {
+        let stored = |kind, name| model[model.find(kind, Id::ROOT, name)?].property("setting search_path");
+        let mut settings: BTreeMap<_, _> = self.settings.iter().map(|(k, v)| (k.to_lowercase(), v.clone())).collect();
+        let configured = settings.remove("search_path");
+        let path = configured.as_deref().or(stored(Kind::Role, &self.owner)).or(stored(Kind::Database, &self.database));
+        Session {
+            database: self.database.as_str().into(),
+            user: self.owner.as_str().into(),
+            role: settings.remove("role").as_deref().unwrap_or(&self.owner).into(),
+            search_path: path.map_or_else(|| vec!["$user".into(), "public".into()], parse_search_path),
+            settings,
+        }
+    }
+}
+
+impl Simulation {
+    pub fn faults(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter(|event| event.what.is_fault())
+    }
+
+    pub fn unknowns(&self) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter(|event| matches!(event.what, What::Unknown(_)))
+    }
+}
+
+/// Adds one run of a script to the model.
+pub fn apply(model: &mut Model, environment: &Environment, source: &str, statements: &[Statement]) {
+    let mut memory = Memory::new(model);
+    Run::new(model, environment, &mut memory, Pass::First, None).script(source, statements);
+    model.settle();
+}
+
+/// Runs a script twice, and leaves the model as the first run did. The caller settles it or rolls it back.
+pub fn simulate(
+    model: &mut Model,
+    environment: &Environment,
+    source: &str,
+    statements: &[Statement],
+    observer: &mut dyn Observer,
+) -> Simulation {
+    let mut memory = Memory::new(model);
+    Run::new(model, environment, &mut memory, Pass::First, Some(observer)).script(source, statements);
+    let after_first = model.mark();
+    Run::new(model, environment, &mut memory, Pass::Again, None).script(source, statements);
+    let drift = compare::roll_back_and_compare(model, after_first, &memory);
+    let mut events = memory.events;
+    events.extend(drift);
+    events.sort_by_key(|event| (event.site.span.start, event.site.action));
+    Simulation { events }
+}
