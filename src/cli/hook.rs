@@ -6,7 +6,6 @@ use crate::commands::hook;
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::integrate::claude_code::{self, Event};
-use crate::project::LoadOptions;
 use crate::report;
 
 #[derive(clap::Args)]
@@ -32,8 +31,7 @@ fn answer(session: &Session) -> Result<()> {
     let answer = match event.hook_event_name.as_str() {
         "PreToolUse" => hook::objection(&file).map(|reason| claude_code::deny(&reason)),
         "PostToolUse" => {
-            let options = LoadOptions { javascript_under: std::env::current_dir().ok(), ..session.options.clone() };
-            let findings = hook::findings_after_edit(&file, &options, &session.cache)?;
+            let findings = hook::findings_after_edit(&file, &session.options_for_agent(), &session.cache)?;
             (!findings.is_empty()).then(|| claude_code::feedback(&feedback(&findings)))
         }
         _ => None,

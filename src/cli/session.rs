@@ -8,7 +8,7 @@ use super::output::{self, Format};
 use crate::cache::Cache;
 use crate::commands::open::{self, Subject};
 use crate::error::{Error, Result};
-use crate::project::{Environment, LoadOptions, Project};
+use crate::project::{Environment, LoadOptions, Project, paths};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -65,6 +65,12 @@ impl Session {
         let (project, index) = open::migration(self.folder.as_deref(), &subject, &self.options)?;
         self.notify(&project.notices);
         Ok((project, index))
+    }
+
+    /// An agent can name any folder, so only the one that the user started it in is trusted.
+    pub fn options_for_agent(&self) -> LoadOptions {
+        let folder = paths::absolute(self.folder.as_deref().unwrap_or(Path::new(".")));
+        LoadOptions { trusted_folder: Some(folder.canonicalize().unwrap_or(folder)), ..self.options.clone() }
     }
 
     /// Tells the user what pgtwice assumed: on standard error at once, and again in JSON.

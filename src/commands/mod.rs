@@ -4,5 +4,6 @@ pub mod analyze;
 pub mod check;
 pub mod hook;
 pub mod install;
+pub mod issues;
 pub mod open;
 pub mod validate;

@@ -26,7 +26,7 @@ pub struct Selection {
 
 /// The project that a folder is, or is in.
 pub fn project(folder: &Path, options: &LoadOptions) -> Result<Project> {
-    let project = project::load(folder, options)?;
+    let project = load(folder, options)?;
     if !project.history_known {
         let message = format!("{} is a file outside any project; a folder is needed here.", folder.display());
         return Err(Error::new(ErrorCode::NoProject, message));
@@ -38,22 +38,28 @@ pub fn project(folder: &Path, options: &LoadOptions) -> Result<Project> {
 pub fn migration(folder: Option<&Path>, subject: &Subject, options: &LoadOptions) -> Result<(Project, usize)> {
     let mut project = match (folder, subject) {
         (Some(folder), _) => project(folder, options)?,
-        (None, Subject::Path(path)) => project::load(path, options)?,
+        (None, Subject::Path(path)) => load(path, options)?,
         (None, Subject::Current) => project(Path::new("."), options)?,
         (None, Subject::Draft { .. }) => match project(Path::new("."), options) {
             Err(error) if error.code == ErrorCode::NoProject => project::load_lone(Path::new("."), options),
             found => found?,
         },
     };
+    let index = select(&mut project, subject)?;
+    Ok((project, index))
+}
+
+/// The index of the subject in a project, to which a draft is added.
+pub fn select(project: &mut Project, subject: &Subject) -> Result<usize> {
     let index = match subject {
         Subject::Current => project.current()?,
-        Subject::Path(path) => select(&mut project, path)?,
+        Subject::Path(path) => select_path(project, path)?,
         Subject::Draft { name, bytes } => project.add_draft(name, bytes)?,
     };
     if project.migrations[index].is_blank() {
         project.notices.push(format!("{} holds no SQL, so there is nothing to run.", project.migrations[index].file));
     }
-    Ok((project, index))
+    Ok(index)
 }
 
 /// Loads each project once, however many of its files are named.
@@ -71,7 +77,13 @@ pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) 
     Ok(selections)
 }
 
-fn select(project: &mut Project, path: &Path) -> Result<usize> {
+fn load(path: &Path, options: &LoadOptions) -> Result<Project> {
+    let project = project::load(path, options)?;
+    super::issues::verify_levels(&project)?;
+    Ok(project)
+}
+
+fn select_path(project: &mut Project, path: &Path) -> Result<usize> {
     // A name that the working directory lacks may be one that a report printed.
     let candidates = [paths::absolute(path), project.root.join(path), project.folder.join(path)];
     let path = candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]);

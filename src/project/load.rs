@@ -6,8 +6,8 @@ use super::discover::{self, Location};
 use super::files::{Files, Overlay};
 use super::graphile::{self, Gmrc};
 use super::placeholders::{self, Placeholders};
-use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain};
-use crate::diagnostic::Finding;
+use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain, psql};
+use crate::diagnostic::{Finding, Severity};
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{self, Script};
 
@@ -15,8 +15,9 @@ use crate::sql::{self, Script};
 pub struct LoadOptions {
     pub overlay: Overlay,
     pub env: Environment,
-    /// If set, a JavaScript `.gmrc` is evaluated only inside this folder.
-    pub javascript_under: Option<PathBuf>,
+    /// If set, only a project inside this folder may run code: a JavaScript `.gmrc`, command hooks, or SQL that
+    /// reaches outside the server.
+    pub trusted_folder: Option<PathBuf>,
 }
 
 /// What it takes to read more of a project's files in the way that loading did.
@@ -26,6 +27,16 @@ pub struct Reader {
     pub(super) placeholders: Placeholders,
     /// No configuration says which placeholders exist, so any that the SQL uses get a stand-in.
     pub(super) guesses_placeholders: bool,
+}
+
+impl LoadOptions {
+    /// Why the code at a path may not run, if it may not.
+    pub(super) fn distrust(&self, path: &Path) -> Option<String> {
+        let trusted = self.trusted_folder.as_ref()?;
+        let inside = path.canonicalize().is_ok_and(|path| path.starts_with(trusted));
+        (!inside)
+            .then(|| format!("pgtwice runs a project's code only under {}, where it was started", trusted.display()))
+    }
 }
 
 /// The project that a file or folder belongs to. A file outside any gives an empty project of unknown history.
@@ -76,7 +87,13 @@ fn empty_project(root: &Path, options: &LoadOptions) -> Project {
 fn configure(root: &Path, bare_folder: Option<&Path>, options: &LoadOptions) -> Result<(Project, Gmrc)> {
     let mut project = empty_project(root, options);
     let files = &project.reader.files;
-    let config = Config::read(files)?;
+    let mut config = Config::read(files)?;
+    if let Some(refusal) = options.distrust(root)
+        && (config.scratch.allow_external || !config.scratch.run_hooks.is_empty())
+    {
+        project.notices.push(format!("`run-hooks` and `allow-external` are ignored: {refusal}."));
+        (config.scratch.allow_external, config.scratch.run_hooks) = (false, Vec::new());
+    }
     let gmrc = Gmrc::read(files, options)?;
     let named = gmrc.migrations_folder().or(config.migrations.as_deref()).map(|name| files.path_of(name));
     let folder = bare_folder.map(Path::to_owned).or(named).or_else(|| discover::usual_folder(files, root));
@@ -125,7 +142,12 @@ impl Project {
     /// Any SQL file, such as a seed, with the project's placeholders replaced.
     pub fn read_script(&self, path: &Path) -> Result<Script> {
         let text = self.reader.files.read(&paths::absolute(path))?;
-        Ok(self.reader.placeholders.apply(Script::whole(&text.file)))
+        match psql::translate(Script::whole(&text.file), Layout::Numbered) {
+            (_, Some(Finding { severity: Severity::Error, place, message, .. })) => {
+                Err(Error::new(ErrorCode::Setup, format!("{}, line {}: {message}.", place.file, place.line)))
+            }
+            (script, _) => Ok(self.reader.placeholders.apply(script)),
+        }
     }
 
     /// Where no configuration declares the placeholders, stands in those that the texts use.

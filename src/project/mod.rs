@@ -11,6 +11,7 @@ pub mod paths;
 mod placeholders;
 mod plain;
 pub mod problem;
+mod psql;
 mod select;
 mod write;
 

@@ -19,17 +19,21 @@ pub const INVALID_FILE: Kind = error("invalid_migration_file", "The migration to
 pub const INVALID_INCLUDE: Kind = error("invalid_include", "An include cannot be expanded");
 pub const PUBLISHED_CHANGED: Kind =
     error("published_migration_changed", "A committed migration changed after it reached the default branch");
+pub const PSQL_COMMAND: Kind = error("psql_command", "A file holds a psql command that pgtwice cannot run");
+pub const NEEDS_PSQL: Kind = warning("needs_psql", "Only psql can run a file");
 pub const DUPLICATE_VERSION: Kind = warning("duplicate_version", "Two migrations have the same version");
 pub const NOT_SQL: Kind = warning("migration_not_sql", "A migration is not SQL, so pgtwice cannot run it");
 pub const IGNORED_FILE: Kind = warning("ignored_file", "The migration tool silently ignores a file");
 pub const FILE_ENCODING: Kind = warning("file_encoding", "A file is not plain UTF-8");
 
-pub const ALL: [Kind; 9] = [
+pub const ALL: [Kind; 11] = [
     INVALID_HASH,
     BROKEN_CHAIN,
     INVALID_FILE,
     INVALID_INCLUDE,
     PUBLISHED_CHANGED,
+    PSQL_COMMAND,
+    NEEDS_PSQL,
     DUPLICATE_VERSION,
     NOT_SQL,
     IGNORED_FILE,

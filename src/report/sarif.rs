@@ -1,19 +1,21 @@
 //! SARIF 2.1.0, as GitHub's code scanning takes it.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::sheet::full_message;
 use super::{Sheet, severity_name};
+use crate::commands::issues;
 use crate::diagnostic::Finding;
+use crate::rules;
 
+const MAX_DESCRIPTION_BYTES: usize = 1024;
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn sarif(sheet: &Sheet) -> Value {
-    let examples: BTreeMap<&str, &Finding> =
-        sheet.findings().map(|finding| (finding.issue.as_str(), finding)).collect();
+    let ids: BTreeSet<&str> = sheet.findings().map(|finding| finding.issue.as_str()).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -21,7 +23,7 @@ pub fn sarif(sheet: &Sheet) -> Value {
             "tool": { "driver": {
                 "name": "pgtwice",
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": examples.into_values().map(rule).collect::<Value>(),
+                "rules": ids.into_iter().map(rule).collect::<Value>(),
             } },
             "columnKind": "unicodeCodePoints",
             "results": sheet.findings().map(result).collect::<Value>(),
@@ -29,13 +31,14 @@ pub fn sarif(sheet: &Sheet) -> Value {
     })
 }
 
-fn rule(example: &Finding) -> Value {
-    let summary = example.issue.replace('_', " ");
+fn rule(id: &str) -> Value {
+    let summary = issues::summary(id).map_or_else(|| id.replace('_', " "), str::to_owned);
+    let why = rules::find(id).map_or(summary.as_str(), |rule| rule.why);
     json!({
-        "id": example.issue,
+        "id": id,
         "shortDescription": { "text": summary },
-        "fullDescription": { "text": summary },
-        "help": { "text": summary },
+        "fullDescription": { "text": &why[..why.floor_char_boundary(MAX_DESCRIPTION_BYTES)] },
+        "help": { "text": why },
     })
 }
 

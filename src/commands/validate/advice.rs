@@ -32,8 +32,7 @@ pub fn recommendations(migrations: &[MigrationReport]) -> Vec<String> {
     advice
 }
 
-/// The rules that the most migrations break.
-fn habits(migrations: &[MigrationReport]) -> impl Iterator<Item = String> {
+fn habits(migrations: &[MigrationReport]) -> Option<String> {
     let mut tally: BTreeMap<&str, usize> = BTreeMap::new();
     for migration in migrations {
         let findings = migration.analysis.iter().flat_map(|it| it.findings()).filter(|it| it.severity > Severity::Note);
@@ -43,7 +42,12 @@ fn habits(migrations: &[MigrationReport]) -> impl Iterator<Item = String> {
     }
     let mut tally: Vec<(&str, usize)> = tally.into_iter().filter(|(_, files)| *files > 1).collect();
     tally.sort_by_key(|(_, files)| Reverse(*files));
-    let describe =
-        |(issue, files)| format!("{files} migrations break the rule {issue}. `pgtwice explain` has its remedy.");
-    tally.into_iter().take(HABITS_NAMED).map(describe)
+    let named: Vec<String> =
+        tally.iter().take(HABITS_NAMED).map(|(issue, files)| format!("{issue} ({files})")).collect();
+    (!named.is_empty()).then(|| {
+        format!(
+            "The rules that the most migrations break; `pgtwice explain RULE` has the remedy:\n{}",
+            named.join(", ")
+        )
+    })
 }

@@ -129,7 +129,7 @@ impl MigrationReport {
     pub fn badness(&self) -> impl Ord + use<> {
         let worst = self.findings().map(|finding| finding.severity).max();
         let as_bad = self.findings().filter(|finding| Some(finding.severity) == worst).count();
-        (self.passed, !(self.counts && worst.is_some()), std::cmp::Reverse((worst, as_bad)))
+        (self.passed, !self.counts, std::cmp::Reverse((worst, as_bad)))
     }
 
     pub fn finding_lists(&mut self) -> impl Iterator<Item = &mut Vec<Finding>> {

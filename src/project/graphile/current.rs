@@ -8,7 +8,7 @@ use crate::diagnostic::Place;
 use crate::error::Result;
 use crate::project::files::Text;
 use crate::project::problem::{self, IGNORED_FILE, INVALID_FILE};
-use crate::project::{Layout, Migration, Project, paths};
+use crate::project::{Layout, Migration, Project, paths, psql};
 use crate::sql::{Script, SourceFile};
 
 pub fn read(project: &mut Project) -> Result<Migration> {
@@ -101,6 +101,8 @@ fn push_body(project: &mut Project, script: &mut Script, text: &Text) -> Result<
 }
 
 fn finish(project: &mut Project, name: String, script: Script, in_transaction: bool) -> Migration {
+    let (script, for_psql) = psql::translate(script, Layout::Graphile);
+    project.problems.extend(for_psql);
     project.guess_placeholders([script.text()]);
     super::migration(name, false, project.reader.placeholders.apply(script), in_transaction)
 }

@@ -35,13 +35,8 @@ enum Outcome {
 
 /// The error is a cause, to follow "Cannot load .gmrc.js: ".
 pub fn evaluate(root: &Path, path: &Path, options: &LoadOptions) -> Result<Evaluated, String> {
-    if let Some(trusted) = &options.javascript_under
-        && !path.canonicalize().is_ok_and(|path| path.starts_with(trusted))
-    {
-        return Err(format!(
-            "it is code, and this server runs only code under {}, where it was started",
-            trusted.display()
-        ));
+    if let Some(refusal) = options.distrust(path) {
+        return Err(refusal);
     }
     let mut node = Command::new("node");
     node.args(["-e", EVALUATE]).arg(path).current_dir(root).envs(&options.env.0).stdin(Stdio::null());

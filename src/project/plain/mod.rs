@@ -14,7 +14,7 @@ pub use sections::layout_of_lone;
 
 use super::files::{Files, Text};
 use super::load::Reader;
-use super::{Layout, Migration, Project, problem};
+use super::{Layout, Migration, Project, problem, psql};
 use crate::diagnostic::Finding;
 use crate::error::Result;
 
@@ -34,7 +34,8 @@ pub fn read(project: &mut Project) -> Result<()> {
 
 pub fn migration(reader: &Reader, layout: Layout, text: &Text) -> Result<(Migration, Vec<Finding>)> {
     let file = &text.file;
-    let script = reader.placeholders.apply(sections::up_script(file));
+    let (script, for_psql) = psql::translate(sections::up_script(file), layout);
+    let script = reader.placeholders.apply(script);
     let marked = sections::forbids_transaction(&file.text)
         || settings_forbid_transaction(&reader.files, layout, &reader.files.path_of(&file.name))?;
     // These three tools always open a transaction unless told not to, so there the statement fails.
@@ -42,7 +43,7 @@ pub fn migration(reader: &Reader, layout: Layout, text: &Text) -> Result<(Migrat
     let in_transaction = !(marked || adapts && queries::holds_concurrently(script.text()));
     let queries = split_queries(layout, script.text(), in_transaction);
     let migration = Migration { file: file.name.clone(), committed: false, script, queries, in_transaction };
-    Ok((migration, problem::of_encoding(text, layout).into_iter().collect()))
+    Ok((migration, problem::of_encoding(text, layout).into_iter().chain(for_psql).collect()))
 }
 
 /// Diesel and Flyway keep a migration's settings in a file beside it.

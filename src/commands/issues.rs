@@ -1,0 +1,20 @@
+//! The ids that a finding can have: the analyzer's rules, and the kinds of problem that loading finds.
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{self, CONFIG_FILE, Project, problem};
+use crate::rules;
+
+pub fn summary(id: &str) -> Option<&'static str> {
+    known().find(|(known, _)| *known == id).map(|(_, summary)| summary)
+}
+
+/// A mistyped id in `[rules]` would otherwise change nothing, silently.
+pub(super) fn verify_levels(project: &Project) -> Result<()> {
+    let Some(typed) = project.rule_levels.keys().find(|id| summary(id).is_none()) else { return Ok(()) };
+    let near = project::nearest(typed, known().map(|(id, _)| id)).unwrap_or_default();
+    Err(Error::new(ErrorCode::Config, format!("{CONFIG_FILE}: unknown rule `{typed}`. Did you mean `{near}`?")))
+}
+
+fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
+    rules::all().map(|rule| (rule.id, rule.summary)).chain(problem::ALL.iter().map(|kind| (kind.id, kind.summary)))
+}

@@ -1,0 +1,103 @@
+//! Bad input, and files as people save them.
+
+use pgtwice::project::write_back;
+
+use crate::support::Sandbox;
+
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn no_project_is_exit_2_in_every_format() {
+    let sandbox = Sandbox::empty();
+    sandbox.run(&["analyze"]).exits(2).says("No migrations found");
+    let json = sandbox.run(&["validate-all", "--format", "json"]).exits(2).json();
+    assert_eq!((&json["success"], &json["error"]["code"]), (&false.into(), &"no_project".into()));
+    sandbox.run(&["analyze", "missing.sql"]).exits(2).says("missing.sql");
+    assert_eq!(sandbox.run(&["analyze", "--format=json", "--oops"]).exits(2).json()["error"]["code"], "usage");
+    assert_eq!(std::fs::read_dir(&sandbox.root).unwrap().count(), 0);
+}
+
+#[test]
+fn a_blank_migration_passes_and_says_so() {
+    for text in ["", "-- Enter migration here\n"] {
+        Sandbox::graphile(&[], text).run(&["analyze"]).exits(0).says("holds no SQL");
+    }
+    let sandbox = Sandbox::with(&[("pgtwice.toml", "migrations = 'db'"), ("db/schema.sql", "")]);
+    sandbox.run(&["validate-all"]).exits(2).says("holds no migrations");
+}
+
+#[test]
+fn a_syntax_error_names_its_line_and_token() {
+    let text = format!("{}CREAT table t ();", "\n".repeat(14));
+    let message = "SQL syntax error at line 15: unexpected token 'CREAT'";
+    Sandbox::graphile(&[], &text).run(&["analyze"]).exits(1).says(message).says("^^^^^");
+    Sandbox::empty().run_with_input(&["analyze", "-"], &text).exits(1).says(message);
+    Sandbox::graphile(&["CREAT table t ();"], "").run(&["validate-all"]).exits(1).says("000001.sql:4:1");
+}
+
+#[test]
+fn a_mistake_in_the_configuration_names_its_place() {
+    let with = |name, text| {
+        let sandbox = Sandbox::graphile(&[], "select 1;");
+        sandbox.write(name, text);
+        sandbox.run(&["analyze"]).exits(2)
+    };
+    with("pgtwice.toml", "\n[scratch]\nrunhooks = []")
+        .says("line 3: unknown key `runhooks`. Did you mean `run-hooks`?");
+    with("pgtwice.toml", "fail-on = 'never'").says("unknown value `never`");
+    with("pgtwice.toml", "[scratch]\nsetup = 'gone.sql'").says("gone.sql");
+    with("pgtwice.toml", "rules = { silent_skp = 'off' }").says("Did you mean `silent_skip`?");
+    with(".gmrc", "{\n  a: ,}").says("Cannot load .gmrc").says("line 2");
+    with(".gmrc", "{afterReset: [7]}").says("afterReset: an action is");
+}
+
+#[test]
+fn an_unreadable_env_file_does_not_show_its_secrets() {
+    let sandbox = Sandbox::graphile(&[], "");
+    sandbox.write(".env", "A=1\nPASSWORD=open sesame\n");
+    let ran = sandbox.run(&["analyze", "--env-file", ".env"]).exits(2).says("line 2");
+    assert!(!ran.stderr.contains("sesame"));
+}
+
+#[test]
+fn files_saved_by_windows_give_the_same_findings() {
+    let files = [
+        (".gmrc", "{\n  // é\n  placeholders: {':NAME': 'café'},\n}\n"),
+        ("pgtwice.toml", "pg-version = 16\n"),
+        ("migrations/current.sql", "-- é\ncreate table :NAME (\n  id int\n);\nselect 'é'; drop table other;\n"),
+    ];
+    let clean = Sandbox::with(&files).data(&["analyze"]);
+    let saves: [fn(&str) -> Vec<u8>; 3] =
+        [|text| text.replace('\n', "\r\n").into(), |text| format!("\u{feff}{text}").into(), utf16];
+    for save in saves {
+        let sandbox = Sandbox::empty();
+        files.iter().for_each(|(name, text)| sandbox.write(name, save(text)));
+        assert_eq!(sandbox.data(&["analyze"])["idempotency"], clean["idempotency"]);
+    }
+}
+
+#[test]
+fn bytes_that_are_not_utf8_are_located() {
+    let sandbox = Sandbox::empty();
+    sandbox.write("1.sql", b"select 1;\nselect 'caf\xe9';");
+    sandbox.run(&["analyze"]).says("not UTF-8").says("1.sql:2:12");
+    assert!(write_back(&sandbox.root.join("1.sql"), "select 1;\nselect 'caf\u{fffd}';", "").is_err());
+}
+
+#[test]
+fn writing_back_keeps_the_encoding_mode_and_link() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let sandbox = Sandbox::empty();
+    let (file, link) = (sandbox.root.join("a.sql"), sandbox.root.join("link.sql"));
+    sandbox.write("a.sql", utf16("é"));
+    std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+
+    write_back(&link, "é", "ü").unwrap();
+    assert!(write_back(&link, "é", "lost").unwrap_err().message.contains("changed while"));
+    assert_eq!(std::fs::read(&file).unwrap(), utf16("ü"));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(link.is_symlink());
+}

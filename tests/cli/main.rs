@@ -1,0 +1,10 @@
+//! The binary, used as people, git and agents use it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;
+mod config;
+mod graphile;
+mod install;
+mod layouts;
