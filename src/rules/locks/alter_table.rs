@@ -1,0 +1,215 @@
+//! The locks of `ALTER TABLE`, which takes the strongest that any of its actions needs.
+
+use super::LockMode::{self, AccessExclusive, AccessShare, RowShare, Share, ShareRowExclusive, ShareUpdateExclusive};
+use super::{Operation, Prediction, Work};
+use crate::rules::syntax;
+use crate::schema::{ConstraintKind, Id, Kind};
+use crate::sql::ast::pg::{AlterTableType as A, ConstrType};
+use crate::sql::ast::{self, each_as, node_as, pg};
+
+impl Prediction<'_> {
+    pub(super) fn alter_table(&mut self, alter: &pg::AlterTableStmt) {
+        let Some((name, table)) = alter.relation.as_ref().zip(self.relation(&alter.relation)) else { return };
+        let actions = || each_as!(alter.cmds, AlterTableCmd).map(|action| &**action);
+        let mode = actions().map(mode_of).max().unwrap_or(AccessExclusive);
+        self.lock(table, mode);
+        if actions().any(|action| self.recurses(table, action)) {
+            self.lock_all(self.family(name), mode);
+        }
+        self.removals();
+        for action in actions() {
+            self.action(table, mode, action);
+        }
+        let adopts_index = actions().filter_map(syntax::added_constraint).any(|key| !key.indexname.is_empty());
+        for id in self.created() {
+            self.lock_referenced(id, ShareRowExclusive);
+            if actions().all(|action| action.subtype() != A::AtAttachPartition) {
+                self.check_rows_against(id, mode, adopts_index, alter);
+            }
+        }
+        self.find_nulls(mode, alter);
+    }
+
+    fn recurses(&self, table: Id, action: &pg::AlterTableCmd) -> bool {
+        match action.subtype() {
+            A::AtAddColumn | A::AtDropColumn | A::AtDropConstraint => !self.changes.is_empty(),
+            A::AtColumnDefault | A::AtSetNotNull | A::AtDropNotNull | A::AtAlterColumnType => true,
+            A::AtSetExpression | A::AtDropExpression | A::AtSetStatistics | A::AtSetStorage => true,
+            A::AtValidateConstraint => true,
+            A::AtAddConstraint => syntax::added_constraint(action).is_some_and(|added| match added.contype() {
+                ConstrType::ConstrForeign => self.model.is_partitioned(table),
+                kind => matches!(kind, ConstrType::ConstrCheck | ConstrType::ConstrNotnull | ConstrType::ConstrPrimary),
+            }),
+            subtype => syntax::switches_triggers(subtype) && self.model.is_partitioned(table),
+        }
+    }
+
+    fn action(&mut self, table: Id, mode: LockMode, action: &pg::AlterTableCmd) {
+        let model = self.model;
+        let definition = node_as!(&action.def, ColumnDef);
+        match (action.subtype(), definition) {
+            (A::AtAddColumn, Some(definition)) => {
+                let is_it = |&id: &Id| model[id].kind == Kind::Column && *model[id].name == definition.colname;
+                self.created().filter(is_it).for_each(|column| self.add_column(column, definition));
+            }
+            (A::AtAlterColumnType, Some(definition)) => {
+                let columns = model.with_descendants(table).into_iter().filter_map(|t| model.column(t, &action.name));
+                columns.for_each(|column| self.convert_column(column, definition));
+            }
+            (A::AtSetExpression, _) => {
+                let column = model.column(table, &action.name).filter(|&id| model[id].property("virtual").is_none());
+                column.into_iter().for_each(|id| self.work(table, mode, Work::Rewrite, Operation::StoredColumn, id));
+            }
+            (A::AtSetLogged | A::AtSetUnLogged | A::AtSetTableSpace | A::AtSetAccessMethod, _) => {
+                let differs = |key: &&str| self.before(table).property(key) != model[table].property(key);
+                if model[table].assumed || ["unlogged", "tablespace", "access method"].iter().any(differs) {
+                    self.work(table, mode, Work::Rewrite, Operation::ChangeStorage, table);
+                }
+            }
+            (A::AtValidateConstraint, _) => {
+                let constraint = model.find(Kind::Constraint, table, &action.name);
+                if let Some(id) = constraint.filter(|&id| self.before(id).constraint().is_none_or(|c| !c.validated)) {
+                    self.work(table, mode, Work::Scan, Operation::Validate, id);
+                    self.lock_referenced(id, RowShare);
+                }
+            }
+            (A::AtAddInherit | A::AtDropInherit, _) => {
+                let parent = node_as!(&action.def, RangeVar).and_then(|name| self.scope.relation(name));
+                let adds = action.subtype() == A::AtAddInherit;
+                self.lock_all(parent, if adds { ShareUpdateExclusive } else { AccessShare });
+            }
+            (A::AtAttachPartition | A::AtDetachPartition | A::AtDetachPartitionFinalize, _) => {
+                let partition = node_as!(&action.def, PartitionCmd).and_then(|command| self.relation(&command.name));
+                match partition {
+                    Some(partition) if action.subtype() == A::AtAttachPartition => self.attach(table, partition),
+                    Some(partition) => self.detach(table, partition, mode),
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_column(&mut self, column: Id, definition: &pg::ColumnDef) {
+        let clause = |kind| syntax::column_clause(definition, kind);
+        let operation = if self.model.sequence_of(column).is_some() {
+            Operation::SerialColumn
+        } else if let Some(generated) = clause(ConstrType::ConstrGenerated) {
+            if generated.generated_kind == "v" {
+                return;
+            }
+            Operation::StoredColumn
+        } else if clause(ConstrType::ConstrDefault).is_some_and(|default| self.scope.is_volatile(&default.raw_expr)) {
+            Operation::VolatileDefault
+        } else if self.model[column].data_type().is_some_and(|data_type| self.is_constrained_domain(data_type)) {
+            Operation::DomainColumn
+        } else {
+            return;
+        };
+        self.work(self.model[column].parent, AccessExclusive, Work::Rewrite, operation, column);
+    }
+
+    /// If the new object is a constraint.
+    fn check_rows_against(&mut self, id: Id, mode: LockMode, adopts_index: bool, alter: &pg::AlterTableStmt) {
+        let table = self.model[id].parent;
+        let Some(constraint) = self.model[id].constraint().filter(|constraint| constraint.validated) else { return };
+        let (work, operation) = match constraint.kind {
+            ConstraintKind::Check => (Work::Scan, Operation::AddCheck),
+            ConstraintKind::ForeignKey if self.is_inline_on_null_column(&constraint.columns, alter) => return,
+            ConstraintKind::ForeignKey => (Work::Scan, Operation::AddForeignKey),
+            ConstraintKind::Exclusion => (Work::IndexBuild, Operation::AddExclusion),
+            ConstraintKind::PrimaryKey | ConstraintKind::Unique if !adopts_index => {
+                (Work::IndexBuild, Operation::AddKey)
+            }
+            _ => return,
+        };
+        let is_partition = self.relation(&alter.relation) != Some(table);
+        self.work(table, if is_partition && work == Work::IndexBuild { Share } else { mode }, work, operation, id);
+    }
+
+    /// PostgreSQL does not check a `REFERENCES` clause on a new column with no default.
+    fn is_inline_on_null_column(&self, columns: &[Id], alter: &pg::AlterTableStmt) -> bool {
+        let &[column] = columns else { return false };
+        syntax::added_columns(alter).any(|definition| {
+            let has = |kind| syntax::column_clause(definition, kind).is_some();
+            *self.model[column].name == definition.colname
+                && has(ConstrType::ConstrForeign)
+                && !has(ConstrType::ConstrDefault)
+                && !has(ConstrType::ConstrGenerated)
+                && self.model.sequence_of(column).is_none()
+        })
+    }
+
+    /// A column that becomes `NOT NULL` is scanned, unless a valid check already says so.
+    fn find_nulls(&mut self, mode: LockMode, alter: &pg::AlterTableStmt) {
+        let model = self.model;
+        let mut added = each_as!(alter.cmds, AlterTableCmd).filter_map(|action| syntax::added_constraint(action));
+        if added.any(|added| added.contype() == ConstrType::ConstrNotnull && added.skip_validation) {
+            return;
+        }
+        for change in self.changes.iter().filter(|change| model[change.id].column().is_some_and(|c| c.not_null)) {
+            let was_nullable = match &change.before {
+                Some(before) => !before.column().is_some_and(|column| column.not_null),
+                None => model[change.id].assumed,
+            };
+            let proves = |id: Id| {
+                let check = model[id].constraint().filter(|check| check.validated);
+                check.is_some_and(|check| check.proves_not_null.contains(&change.id))
+            };
+            if was_nullable && !model.users(change.id).any(proves) {
+                self.work(model[change.id].parent, mode, Work::Scan, Operation::SetNotNull, change.id);
+            }
+        }
+    }
+
+    /// Any valid check of the partition's own is taken to match its bound.
+    fn attach(&mut self, parent: Id, partition: Id) {
+        let model = self.model;
+        let is_own_check = |id: Id| {
+            model[id].constraint().is_some_and(|check| check.kind == ConstraintKind::Check && check.validated)
+                && model.find(Kind::Constraint, parent, &model[id].name).is_none()
+        };
+        let is_only_default =
+            self.default_partition(parent) == Some(partition) && model.inheritors(parent).count() == 1;
+        let work = match () {
+            () if self.created().any(|id| model[id].kind == Kind::Index) => Work::IndexBuild,
+            () if is_only_default || model.children(partition).any(is_own_check) => Work::None,
+            () => Work::Scan,
+        };
+        for table in model.with_descendants(partition) {
+            self.work(table, AccessExclusive, work, Operation::AttachPartition, partition);
+        }
+        self.make_room_for(partition, parent);
+    }
+
+    fn detach(&mut self, parent: Id, partition: Id, mode: LockMode) {
+        self.work(parent, mode, Work::None, Operation::DetachPartition, partition);
+        self.lock_all(self.model.with_descendants(partition), AccessExclusive);
+        self.lock_all(self.default_partition(parent), AccessExclusive);
+        self.lock_all(syntax::referrers(self.model, parent), AccessExclusive);
+        self.model.children(parent).for_each(|key| self.lock_referenced(key, ShareRowExclusive));
+    }
+}
+
+/// As `AlterTableGetLockLevel` has it.
+fn mode_of(action: &pg::AlterTableCmd) -> LockMode {
+    match action.subtype() {
+        A::AtSetStatistics | A::AtSetOptions | A::AtResetOptions | A::AtClusterOn | A::AtDropCluster => {
+            ShareUpdateExclusive
+        }
+        A::AtValidateConstraint | A::AtAttachPartition | A::AtDetachPartitionFinalize => ShareUpdateExclusive,
+        A::AtSetRelOptions | A::AtResetRelOptions
+            if ast::option(ast::items(&action.def), "user_catalog_table").is_none() =>
+        {
+            ShareUpdateExclusive
+        }
+        A::AtDetachPartition if node_as!(&action.def, PartitionCmd).is_some_and(|command| command.concurrent) => {
+            ShareUpdateExclusive
+        }
+        subtype if syntax::switches_triggers(subtype) => ShareRowExclusive,
+        _ if syntax::added_constraint(action).is_some_and(|added| added.contype() == ConstrType::ConstrForeign) => {
+            ShareRowExclusive
+        }
+        _ => AccessExclusive,
+    }
+}

@@ -1,0 +1,121 @@
+//! The one place that predicts which tables a statement locks, scans and rewrites.
+//!
+//! It looks at a statement after the model has run it, so it knows what a guard skipped and what a drop took with it.
+
+mod alter_table;
+mod conversion;
+mod forecast;
+mod mode;
+mod reads;
+mod statements;
+
+pub use forecast::{StatementLocks, TableLock, predict_locks};
+pub use mode::LockMode;
+
+use crate::schema::{Change, Id, Kind, Model, Object, Scope};
+use crate::sql::ast::{NodeEnum, pg};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Lock {
+    pub table: Id,
+    pub mode: LockMode,
+    pub work: Work,
+    pub operation: Operation,
+    /// The column, constraint or index that the operation is about; else the table.
+    pub subject: Id,
+}
+
+/// What is done to every row while the lock is held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    None,
+    Scan,
+    IndexBuild,
+    Rewrite,
+}
+
+/// Why a lock is taken, as finely as the rules tell causes apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    CreateIndex,
+    DropIndex,
+    Reindex,
+    AddCheck,
+    AddForeignKey,
+    AddKey,
+    AddExclusion,
+    Validate,
+    SetNotNull,
+    VolatileDefault,
+    SerialColumn,
+    StoredColumn,
+    DomainColumn,
+    ChangeType,
+    /// Between `timestamp` and `timestamptz`, in a session whose time zone is not known. UTC is assumed.
+    ChangeZone,
+    DomainCheck,
+    Repack,
+    ChangeStorage,
+    Refresh,
+    AttachPartition,
+    DetachPartition,
+    LockTable,
+    /// An `UPDATE` or `DELETE`. It counts as a scan if no index can narrow it.
+    ChangeRows,
+    Other,
+}
+
+/// The locks that one statement takes itself, bar those that it takes only to read.
+pub fn of_statement(tree: &NodeEnum, scope: Scope, changes: &[Change]) -> Vec<Lock> {
+    let mut prediction = Prediction { scope, model: scope.model, changes, locks: Vec::new() };
+    prediction.statement(tree);
+    prediction.locks
+}
+
+struct Prediction<'a> {
+    scope: Scope<'a>,
+    model: &'a Model,
+    changes: &'a [Change],
+    locks: Vec<Lock>,
+}
+
+impl<'a> Prediction<'a> {
+    fn lock(&mut self, table: Id, mode: LockMode) {
+        self.work(table, mode, Work::None, Operation::Other, table);
+    }
+
+    fn work(&mut self, table: Id, mode: LockMode, work: Work, operation: Operation, subject: Id) {
+        if matches!(self.model[table].kind, Kind::Table | Kind::MaterializedView) {
+            self.locks.push(Lock { table, mode, work, operation, subject });
+        }
+    }
+
+    fn lock_all(&mut self, tables: impl IntoIterator<Item = Id>, mode: LockMode) {
+        tables.into_iter().for_each(|table| self.lock(table, mode));
+    }
+
+    /// The named table and, unless it says `ONLY`, those under it.
+    fn family(&self, name: &pg::RangeVar) -> Vec<Id> {
+        match self.scope.relation(name) {
+            Some(table) if name.inh => self.model.with_descendants(table),
+            found => found.into_iter().collect(),
+        }
+    }
+
+    /// A table and its partitions, which share its keys, indexes and triggers as inheritors do not.
+    fn with_partitions(&self, table: Id) -> Vec<Id> {
+        if self.model.is_partitioned(table) { self.model.with_descendants(table) } else { vec![table] }
+    }
+
+    fn created(&self) -> impl Iterator<Item = Id> + use<'a> {
+        let model = self.model;
+        let is_made = move |change: &&Change| change.before.is_none() && !model[change.id].assumed;
+        self.changes.iter().filter(is_made).map(|change| change.id)
+    }
+
+    /// An object as the statement found it.
+    fn before(&self, id: Id) -> &'a Object {
+        let change = self.changes.iter().find(|change| change.id == id);
+        change.and_then(|change| change.before.as_deref()).unwrap_or(&self.model[id])
+    }
+}

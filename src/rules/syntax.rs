@@ -1,0 +1,93 @@
+//! Small questions about a statement or the model that several rules ask.
+
+use crate::schema::{DataType, Detail, Id, Model, Scope};
+use crate::sql::ast::pg::AlterTableType as A;
+use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
+
+/// One `INSERT`, `UPDATE`, `DELETE` or `MERGE`.
+pub struct RowChange<'a> {
+    pub tree: &'a N,
+    pub table: &'a pg::RangeVar,
+    pub filter: Option<&'a N>,
+}
+
+impl RowChange<'_> {
+    pub fn alters_existing_rows(&self) -> bool {
+        matches!(self.tree, N::UpdateStmt(_) | N::DeleteStmt(_))
+    }
+}
+
+/// What a statement writes, in its `WITH` clause too.
+pub fn row_changes(tree: &N) -> Vec<RowChange<'_>> {
+    let (with, table, filter) = match tree {
+        N::InsertStmt(insert) => (&insert.with_clause, insert.relation.as_ref(), None),
+        N::UpdateStmt(update) => (&update.with_clause, update.relation.as_ref(), update.where_clause.tree()),
+        N::DeleteStmt(delete) => (&delete.with_clause, delete.relation.as_ref(), delete.where_clause.tree()),
+        N::MergeStmt(merge) => (&merge.with_clause, merge.relation.as_ref(), None),
+        N::SelectStmt(select) => (&select.with_clause, None, None),
+        _ => return Vec::new(),
+    };
+    let inner = each_as!(ast::ctes(with), CommonTableExpr).filter_map(|cte| cte.ctequery.tree()).flat_map(row_changes);
+    inner.chain(table.map(|table| RowChange { tree, table, filter })).collect()
+}
+
+pub fn added_constraint(action: &pg::AlterTableCmd) -> Option<&pg::Constraint> {
+    node_as!(&action.def, Constraint).map(|added| &**added).filter(|_| action.subtype() == A::AtAddConstraint)
+}
+
+pub fn added_columns(alter: &pg::AlterTableStmt) -> impl Iterator<Item = &pg::ColumnDef> {
+    let additions = each_as!(alter.cmds, AlterTableCmd).filter(|action| action.subtype() == A::AtAddColumn);
+    additions.filter_map(|action| node_as!(&action.def, ColumnDef)).map(|column| &**column)
+}
+
+pub fn column_clause(column: &pg::ColumnDef, kind: pg::ConstrType) -> Option<&pg::Constraint> {
+    each_as!(column.constraints, Constraint).map(|clause| &**clause).find(|clause| clause.contype() == kind)
+}
+
+pub fn switches_triggers(subtype: A) -> bool {
+    (A::AtEnableTrig..=A::AtDisableTrigUser).contains(&subtype)
+}
+
+/// Whether a boolean option is given, and not as false.
+pub fn is_on(options: &[pg::Node], name: &str) -> bool {
+    ast::option(options, name).is_some_and(|option| ast::constant(&option.arg).is_none_or(|value| !is_off(&value)))
+}
+
+pub fn is_off(value: &str) -> bool {
+    ["false", "off", "no", "0"].iter().any(|off| value.eq_ignore_ascii_case(off))
+}
+
+/// The tables whose foreign keys point at a table.
+pub fn referrers(model: &Model, table: Id) -> impl Iterator<Item = Id> {
+    let refers = move |&id: &Id| model[id].constraint().is_some_and(|key| key.references == Some(table));
+    model.users(table).filter(refers).map(|key| model[key].parent)
+}
+
+/// The tables that a `TRUNCATE` names, with their partitions.
+pub fn named_for_truncation(scope: Scope, truncate: &pg::TruncateStmt) -> Vec<Id> {
+    let family = |name: &pg::RangeVar| match scope.relation(name) {
+        Some(table) if name.inh => scope.model.with_descendants(table),
+        found => Vec::from_iter(found),
+    };
+    each_as!(truncate.relations, RangeVar).flat_map(family).collect()
+}
+
+/// Those tables first, then the ones that `CASCADE` adds.
+pub fn truncated(scope: Scope, truncate: &pg::TruncateStmt) -> Vec<Id> {
+    let mut tables = named_for_truncation(scope, truncate);
+    let mut seen = rustc_hash::FxHashSet::from_iter(tables.iter().copied());
+    let mut next = 0;
+    while let Some(&table) = tables.get(next).filter(|_| truncate.behavior() == pg::DropBehavior::DropCascade) {
+        tables.extend(referrers(scope.model, table).filter(|&referrer| seen.insert(referrer)));
+        next += 1;
+    }
+    tables
+}
+
+/// The type under any domains.
+pub fn base_type<'a>(model: &'a Model, data_type: &'a DataType) -> &'a DataType {
+    match data_type.definition().map(|id| &model[id].detail) {
+        Some(Detail::Domain(base)) if !data_type.array => base_type(model, base),
+        _ => data_type,
+    }
+}
