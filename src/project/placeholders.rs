@@ -6,6 +6,9 @@ use memchr::memmem;
 
 use crate::sql::{self, Script, TokenKind};
 
+/// Of dollar quotes inside one another.
+const MAX_NESTING: usize = 4;
+
 /// Literal text, and what replaces it.
 #[derive(Debug, Clone, Default)]
 pub struct Placeholders(pub BTreeMap<String, String>);
@@ -41,7 +44,14 @@ pub fn is_graphile_key(key: &str) -> bool {
 
 /// What can only be a Graphile placeholder: a `:NAME` in the code, other than in an array's slice.
 pub fn used_in(text: &str) -> BTreeSet<String> {
+    used_within(text, MAX_NESTING)
+}
+
+fn used_within(text: &str, depth: usize) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();
+    if depth == 0 || !text.contains(':') {
+        return keys;
+    }
     let mut brackets = 0;
     for pair in sql::code_tokens(text).windows(2) {
         let written = &text[pair[0].start..pair[1].end()];
@@ -52,6 +62,10 @@ pub fn used_in(text: &str) -> BTreeSet<String> {
                 keys.insert(written.to_owned());
             }
             _ => {}
+        }
+        // Functions and `DO` blocks keep their code in dollar quotes.
+        if let Some((_, body)) = pair[1].string().filter(|_| pair[1].text.starts_with('$')) {
+            keys.extend(used_within(&body, depth - 1));
         }
     }
     keys
@@ -76,7 +90,7 @@ mod tests {
 
     #[test]
     fn casts_slices_and_strings_are_no_placeholders() {
-        let used = used_in("grant x to :VISITOR; select a::TEXT, b[1:LAST], 'HH24:MI'");
+        let used = used_in("do $$ grant x to :VISITOR $$; select a::TEXT, b[1:LAST], 'HH24:MI'");
         assert_eq!(Vec::from_iter(used), [":VISITOR"]);
     }
 }

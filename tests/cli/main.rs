@@ -8,3 +8,4 @@ mod config;
 mod graphile;
 mod install;
 mod layouts;
+mod reports;

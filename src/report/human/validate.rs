@@ -28,10 +28,8 @@ pub fn brief(project: &Project, result: &Validation) -> String {
     text += &table(project, rows.iter().map(|&row| &result.migrations[row]));
     let hidden_rows = result.migrations.len() - rows.len();
     if hidden_rows > 0 {
-        text += &paint(
-            FAINT,
-            format!("The worst are shown, {hidden_rows} are not. --verbose lists all, with every finding.\n"),
-        );
+        text +=
+            &paint(FAINT, format!("… and {hidden_rows} more, none worse. --verbose lists them, with every finding.\n"));
     } else if result.summary.errors + result.summary.warnings + result.summary.notes > failing.len().min(shown) {
         text += &paint(FAINT, "--verbose shows every finding.\n");
     }
