@@ -16,7 +16,7 @@ const OTHER_PURPOSES: [&str; 6] = ["seed", "test", "fixture", "quer", "example",
 /// The projects that the next commit touches, each read as it is staged.
 pub fn staged(folder: &Path, options: &LoadOptions) -> Result<Vec<Selection>> {
     let repository = Repository::around(folder)?;
-    touched(&repository.staged()?, options, Some(&repository))
+    touched(&repository.staged(&[])?, options, Some(&repository))
 }
 
 /// The projects of the named files, read from disk. Files that are no part of one are ignored.
@@ -53,13 +53,24 @@ fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Reposito
     }
     let view = if staged_in.is_some() { View::Staged } else { View::OnDisk };
     let mut touched = Vec::new();
-    for (mut project, files) in projects.into_values() {
+    for (mut project, mut files) in projects.into_values() {
         if files.iter().any(|file| file.starts_with(&project.folder) || is_configuration(file)) {
+            if view == View::OnDisk {
+                files.extend(staged_deletions(&project));
+            }
             let migrations = changed_migrations(&mut project, &files, view)?;
             touched.push(Selection { project, migrations });
         }
     }
     Ok(touched)
+}
+
+/// Hook managers name no deleted file, yet `uncommit` deletes one. Named files need no git, so its failure is none.
+fn staged_deletions(project: &Project) -> Vec<PathBuf> {
+    let committed = project.folder.join("committed");
+    let repository = Repository::around(&committed).ok().filter(|_| project.layout == Layout::Graphile);
+    let staged = repository.and_then(|repository| repository.staged(&[committed]).ok());
+    staged.into_iter().flatten().filter(|file| !file.exists()).collect()
 }
 
 fn by_location(files: &[PathBuf]) -> BTreeMap<Location, Vec<PathBuf>> {

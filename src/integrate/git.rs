@@ -34,9 +34,9 @@ impl Repository {
         Ok(Self { top: top_level(&path).ok_or_else(missing)? })
     }
 
-    /// The files that the next commit adds, changes or deletes.
-    pub fn staged(&self) -> Result<Vec<PathBuf>> {
-        self.list(&["diff", "--cached", "--name-only", "--no-renames", "--no-relative", "-z"], &[])
+    /// The files that the next commit adds, changes or deletes, under some paths or, with none, anywhere.
+    pub fn staged(&self, under: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        self.list(&["diff", "--cached", "--name-only", "--no-renames", "-z"], under)
     }
 
     /// The files under some paths that differ from where this branch left `reference`, untracked ones too.

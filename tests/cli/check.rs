@@ -30,7 +30,7 @@ fn the_hook_judges_what_is_staged() {
 
     stage(&sandbox, CURRENT, GUARDED);
     sandbox.write(CURRENT, BROKEN);
-    sandbox.git(&["commit", "--quiet", "-m", "x"]).exits(0).is_silent();
+    sandbox.git(&["commit", "--quiet", "-m", "x"]).exits(0).prints_nothing();
     sandbox.git(&["commit", "--all", "-m", "x"]).exits(1);
 }
 
@@ -51,9 +51,9 @@ fn other_files_are_ignored() {
     let sandbox = published();
     for name in ["README.md", "schema.sql", "seeds/001_users.sql", "migrations/notes.sql"] {
         stage(&sandbox, name, "not SQL");
-        sandbox.run(&["check", name]).exits(0).is_silent();
+        sandbox.run(&["check", name]).exits(0).prints_nothing();
     }
-    sandbox.run(&["check"]).exits(0).is_silent();
+    sandbox.run(&["check"]).exits(0).prints_nothing();
 }
 
 #[test]
@@ -83,6 +83,7 @@ fn a_published_migration_may_be_neither_resealed_nor_deleted() {
     sandbox.run(&["validate-all", "--since", "origin/main"]).exits(1).says("already on origin/main");
     sandbox.git(&["rm", "--force", "migrations/committed/000001.sql"]).exits(0);
     sandbox.run(&["check"]).exits(1).says("already on origin/main");
+    sandbox.run(&["check", CURRENT]).exits(1).says("already on origin/main");
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn recommitting_on_ones_own_branch_is_normal_work() {
     sandbox.run(&["validate-all", "--since", "origin/main"]).exits(1).says("graphile-migrate uncommit");
     sandbox.seal(&[OLD, GUARDED]);
     sandbox.git(&["add", "."]);
-    sandbox.run(&["check"]).exits(0).is_silent();
+    sandbox.run(&["check"]).exits(0).prints_nothing();
     sandbox.run(&["validate-all", "--since", "origin/main"]).exits(0);
     sandbox.run(&["validate-all", "--strict"]).exits(1);
 }

@@ -89,17 +89,17 @@ fn the_agent_may_not_edit_committed_migrations() {
     for file in ["migrations/committed/000001.sql", "migrations/current/../committed/000002.sql"] {
         assert_eq!(send(&sandbox, "PreToolUse", file).json()["hookSpecificOutput"]["permissionDecision"], "deny");
     }
-    send(&sandbox, "PreToolUse", "migrations/current.sql").is_silent();
-    send(&sandbox, "PreToolUse", "src/committed/a.sql").is_silent();
+    send(&sandbox, "PreToolUse", "migrations/current.sql").prints_nothing();
+    send(&sandbox, "PreToolUse", "src/committed/a.sql").prints_nothing();
 }
 
 #[test]
 fn the_agent_hears_of_findings_after_an_edit() {
     let sandbox = Sandbox::graphile(&[], "\ncreate table t (id int primary key);");
     send(&sandbox, "PostToolUse", "migrations/current.sql").says("additionalContext").says("current.sql:2:1: error");
-    send(&sandbox, "PostToolUse", "README.md").is_silent();
+    send(&sandbox, "PostToolUse", "README.md").prints_nothing();
     sandbox.write("migrations/current.sql", "select 1;");
-    send(&sandbox, "PostToolUse", "migrations/current.sql").is_silent();
+    send(&sandbox, "PostToolUse", "migrations/current.sql").prints_nothing();
     // Exit code 2 would block the agent.
     sandbox.run_with_input(&["hook", "claude-code"], "not JSON").exits(1);
 }

@@ -61,6 +61,6 @@ fn gitlab_fingerprints_are_distinct_and_survive_a_move() {
 #[test]
 fn ci_does_not_hear_of_findings_that_do_not_count() {
     let sandbox = Sandbox::graphile(&["create table t (id int primary key);"], "");
-    sandbox.run(&["validate-all", "--format", "github"]).exits(0).is_silent();
+    sandbox.run(&["validate-all", "--format", "github"]).exits(0).prints_nothing();
     sandbox.run(&["validate-all", "--format", "github", "--strict"]).exits(1).says("000001.sql,line=4");
 }
