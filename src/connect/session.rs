@@ -1,0 +1,221 @@
+//! A blocking connection that can be cancelled and that never waits for ever.
+
+use std::pin::pin;
+use std::str::FromStr;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use tokio::runtime::{Builder, Runtime};
+use tokio::time::{sleep, timeout};
+use tokio_postgres::error::{DbError, ErrorPosition, Severity};
+use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::sync::CancellationToken;
+
+use super::Address;
+use crate::error::{Error, ErrorCode, Result};
+
+/// Starts the message of every failure to connect.
+pub const CONNECTION_FAILED: &str = "Database connection failed. Check connection string.";
+
+const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
+/// How long a query gets to end after it was asked to.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Session {
+    client: Client,
+    connector: MakeRustlsConnect,
+    cancel: CancellationToken,
+    limit: Duration,
+    version: String,
+    /// Its own, so that a query crosses no thread. `None` only while the session is dropped.
+    runtime: Option<Runtime>,
+}
+
+/// An error that PostgreSQL raised. The session is still usable.
+pub type SqlError = Box<DbError>;
+
+/// How far a query got.
+pub struct Sent {
+    /// The rows that each finished statement affected or returned.
+    pub counts: Vec<u64>,
+    pub error: Option<SqlError>,
+}
+
+/// Values as PostgreSQL prints them.
+pub struct Row(SimpleQueryRow);
+
+impl Session {
+    pub fn open(address: &Address, cancel: &CancellationToken) -> Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|cause| Error::new(ErrorCode::Internal, cause.to_string()))?;
+        let (mut config, tls) = (address.config()?, address.tls()?);
+        let connect = async {
+            let mut causes = Vec::new();
+            for &mode in tls.attempts {
+                match timeout(address.connect_timeout(), config.ssl_mode(mode).connect(tls.connector.clone())).await {
+                    Ok(Ok(connected)) => return Ok(connected),
+                    Ok(Err(error)) => causes.push(cause(&error)),
+                    Err(_) => {
+                        causes.push("the server did not answer".into());
+                        break;
+                    }
+                }
+            }
+            causes.dedup();
+            Err(Error::new(ErrorCode::Connection, format!("{CONNECTION_FAILED} {address}: {}", causes.join("; "))))
+        };
+        let connected = runtime.block_on(cancel.run_until_cancelled(connect)).unwrap_or_else(|| Err(cancelled()));
+        let (client, connection) = match connected {
+            Ok(connected) => connected,
+            Err(error) => {
+                // A lookup of the host's name may still be running.
+                runtime.shutdown_background();
+                return Err(error);
+            }
+        };
+        let version = connection.parameter("server_version").and_then(|full| full.split(' ').next());
+        let version = version.unwrap_or_default().to_owned();
+        runtime.spawn(connection);
+        let (connector, cancel) = (tls.connector, cancel.clone());
+        Ok(Self { client, connector, cancel, limit: DEFAULT_LIMIT, version, runtime: Some(runtime) })
+    }
+
+    /// A query that runs longer is cancelled, whatever it sets `statement_timeout` to.
+    #[must_use]
+    pub fn with_limit(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self
+    }
+
+    /// For example `18.1`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn major_version(&self) -> u32 {
+        self.version.split(|c: char| !c.is_ascii_digit()).next().and_then(|major| major.parse().ok()).unwrap_or(0)
+    }
+
+    /// Sends one simple query, which may hold many statements, and throws its rows away.
+    pub fn send(&self, sql: &str) -> Result<Sent> {
+        let mut counts = Vec::new();
+        let outcome = self.wait(async |client| {
+            let mut messages = pin!(client.simple_query_raw(sql).await?);
+            while let Some(message) = messages.try_next().await? {
+                if let SimpleQueryMessage::CommandComplete(count) = message {
+                    counts.push(count);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Sent { counts, error: outcome.err() })
+    }
+
+    /// The rows of all statements of one simple query.
+    pub fn try_rows(&self, sql: &str) -> Result<std::result::Result<Vec<Row>, SqlError>> {
+        let row = |message| if let SimpleQueryMessage::Row(row) = message { Some(Row(row)) } else { None };
+        self.wait(async |client| Ok(client.simple_query(sql).await?.into_iter().filter_map(row).collect()))
+    }
+
+    /// For pgtwice's own SQL, whose failure is the server's fault.
+    pub fn rows(&self, sql: &str) -> Result<Vec<Row>> {
+        self.try_rows(sql)?.map_err(|error| Error::from(&*error))
+    }
+
+    pub fn execute(&self, sql: &str) -> Result<()> {
+        self.rows(sql).map(drop)
+    }
+
+    /// The first value of the first row; empty if there is none.
+    pub fn value(&self, sql: &str) -> Result<String> {
+        Ok(self.rows(sql)?.first().map(|row| row.text(0).to_owned()).unwrap_or_default())
+    }
+
+    /// Runs any work on the client, under the session's time limit and cancellation.
+    pub fn wait<T>(
+        &self,
+        work: impl AsyncFnOnce(&Client) -> std::result::Result<T, tokio_postgres::Error>,
+    ) -> Result<std::result::Result<T, SqlError>> {
+        let Some(runtime) = self.runtime.as_ref().filter(|_| !self.cancel.is_cancelled()) else {
+            return Err(cancelled());
+        };
+        let outcome = runtime.block_on(async {
+            let mut work = pin!(work(&self.client));
+            tokio::select! {
+                outcome = &mut work => return Ok(outcome),
+                () = self.cancel.cancelled() => {}
+                () = sleep(self.limit) => {}
+            }
+            let _ = timeout(GRACE, self.client.cancel_token().cancel_query(self.connector.clone())).await;
+            if self.cancel.is_cancelled() {
+                return Err(cancelled());
+            }
+            timeout(GRACE, work).await.map_err(|_| {
+                let message = format!("A statement ran past the limit of {:?} and ignored the request to stop.", self.limit);
+                Error::new(ErrorCode::Limit, message)
+            })
+        })?;
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(error) => match error.as_db_error() {
+                Some(raised) if raised.parsed_severity() == Some(Severity::Error) => Ok(Err(Box::new(raised.clone()))),
+                _ => Err(Error::new(ErrorCode::Server, format!("Lost the connection to PostgreSQL: {}.", cause(&error)))),
+            },
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // A plain drop would panic inside another runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Row {
+    pub fn get(&self, column: usize) -> Option<&str> {
+        self.0.try_get(column).ok().flatten()
+    }
+
+    /// Empty for null.
+    pub fn text(&self, column: usize) -> &str {
+        self.get(column).unwrap_or_default()
+    }
+
+    pub fn is_true(&self, column: usize) -> bool {
+        self.text(column) == "t"
+    }
+
+    /// Zero for null.
+    pub fn number<T: FromStr + Default>(&self, column: usize) -> T {
+        self.text(column).parse().unwrap_or_default()
+    }
+}
+
+impl From<&DbError> for Error {
+    fn from(error: &DbError) -> Self {
+        Self::new(ErrorCode::Server, format!("PostgreSQL failed: {} (SQLSTATE {}).", error.message(), error.code().code()))
+    }
+}
+
+/// The byte of `query` at which an error points. PostgreSQL counts characters, from 1.
+pub fn error_offset(error: &DbError, query: &str) -> Option<usize> {
+    let &ErrorPosition::Original(position) = error.position()? else { return None };
+    Some(query.char_indices().nth((position as usize).saturating_sub(1)).map_or(query.len(), |(at, _)| at))
+}
+
+pub fn cancelled() -> Error {
+    Error::new(ErrorCode::Cancelled, "Interrupted.")
+}
+
+/// tokio-postgres keeps the telling part of an error in its source.
+pub(super) fn cause(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(raised), _) => raised.message().to_owned(),
+        (None, Some(source)) => source.to_string(),
+        (None, None) => error.to_string(),
+    }
+}
