@@ -1,0 +1,71 @@
+//! Takes snapshots.
+
+use std::collections::BTreeMap;
+
+use super::sources::{self, Source};
+use super::{Kind, Object, ObjectKey, Snapshot, data, privileges};
+use crate::connect::{Row, Session};
+use crate::error::Result;
+
+/// Everything that shapes how names and values print, whatever a migration, role or database set.
+pub(super) const PIN_SETTINGS: &str = "set local search_path = ''; set local client_encoding = 'UTF8'; \
+    set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = 'postgres'; \
+    set local extra_float_digits = 3; set local bytea_output = 'hex'; set local lc_monetary = 'C'; \
+    set local quote_all_identifiers = off; set local standard_conforming_strings = on; \
+    set local row_security = off; set local jit = off;";
+
+/// The objects of one database. It only reads, and any user may take it.
+pub fn schema_snapshot(session: &Session) -> Result<Snapshot> {
+    rolled_back(session, "isolation level repeatable read read only", read_schema)
+}
+
+/// The schema, the rows, the sequences' positions, and the server's roles and databases.
+pub fn snapshot(session: &Session) -> Result<Snapshot> {
+    rolled_back(session, "read write", read_all)
+}
+
+/// As `schema_snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.
+pub fn read_schema(session: &Session) -> Result<Snapshot> {
+    let local = sources::all(session.major_version()).filter(|source| !source.is_shared);
+    Ok(Snapshot { objects: objects(session, local, None)?, ..Snapshot::default() })
+}
+
+/// As `snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.
+pub fn read_all(session: &Session) -> Result<Snapshot> {
+    let objects = objects(session, sources::all(session.major_version()), None)?;
+    let mut snapshot = Snapshot { objects, ..Snapshot::default() };
+    data::read(session, None, &mut snapshot)?;
+    Ok(snapshot)
+}
+
+pub(super) fn objects<'a>(
+    session: &Session,
+    sources: impl Iterator<Item = &'a Source>,
+    oids: Option<&str>,
+) -> Result<BTreeMap<ObjectKey, Object>> {
+    let queries: String = sources.map(|source| source.query(oids)).collect();
+    Ok(session.rows(&format!("{PIN_SETTINGS}{queries}"))?.iter().filter_map(object).collect())
+}
+
+fn rolled_back(session: &Session, mode: &str, read: fn(&Session) -> Result<Snapshot>) -> Result<Snapshot> {
+    session.execute(&format!("begin {mode}"))?;
+    let snapshot = read(session);
+    let ended = session.execute("rollback");
+    snapshot.and_then(|snapshot| ended.map(|()| snapshot))
+}
+
+/// The columns are those of `Source::query`.
+fn object(row: &Row) -> Option<(ObjectKey, Object)> {
+    let key = ObjectKey { kind: Kind::from_label(row.text(0))?, parent: row.text(4).into(), name: row.text(5).into() };
+    let privileges = privileges::beyond_default(row.text(9), row.text(10), row.text(8));
+    let object = Object {
+        id: (row.number(1), row.number(2)),
+        schema: row.text(3).into(),
+        definition: row.text(6).into(),
+        options: row.text(7).into(),
+        owner: row.text(8).into(),
+        comment: row.get(11).filter(|_| key.kind != Kind::ForeignPrivileges).map(str::to_owned),
+        privileges,
+    };
+    (key.kind != Kind::ForeignPrivileges || !object.privileges.is_empty()).then_some((key, object))
+}

@@ -1,0 +1,159 @@
+//! Finds what an open transaction has written, so that a snapshot need read nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use super::read::{PIN_SETTINGS, objects};
+use super::{Snapshot, data, sources};
+use crate::connect::{Row, Session};
+use crate::error::Result;
+
+/// Catalogs whose rows are parts of another object: the catalog, then that object's catalog and OID.
+const PARTS: [(&str, &str, &str); 19] = [
+    ("pg_attribute", "'pg_class'", "attrelid"),
+    ("pg_attrdef", "'pg_class'", "adrelid"),
+    ("pg_index", "'pg_class'", "indexrelid"),
+    ("pg_inherits", "'pg_class'", "inhrelid"),
+    ("pg_partitioned_table", "'pg_class'", "partrelid"),
+    ("pg_foreign_table", "'pg_class'", "ftrelid"),
+    ("pg_sequence", "'pg_class'", "seqrelid"),
+    ("pg_rewrite", "'pg_class'", "ev_class"),
+    ("pg_enum", "'pg_type'", "enumtypid"),
+    ("pg_range", "'pg_type'", "rngtypid"),
+    ("pg_aggregate", "'pg_proc'", "aggfnoid::oid"),
+    ("pg_amop", "'pg_opfamily'", "amopfamily"),
+    ("pg_amproc", "'pg_opfamily'", "amprocfamily"),
+    ("pg_ts_config_map", "'pg_ts_config'", "mapcfg"),
+    ("pg_publication_rel", "'pg_publication'", "prpubid"),
+    ("pg_publication_namespace", "'pg_publication'", "pnpubid"),
+    ("pg_description", "classoid::regclass::text", "objoid"),
+    ("pg_depend", "classid::regclass::text", "objid"),
+    ("pg_init_privs", "classoid::regclass::text", "objoid"),
+];
+/// Catalogs that no snapshot reads.
+const IGNORED: [&str; 3] = ["pg_shdepend", "pg_statistic", "pg_statistic_ext_data"];
+
+/// Watches the transactions of one database.
+pub struct Watch {
+    /// Lists the catalogs that the session has written, with a count of its writes to each.
+    writes_query: String,
+    /// The counts also cover earlier transactions that the session has not reported yet.
+    baseline: BTreeMap<String, u64>,
+}
+
+/// What a transaction may have changed.
+#[derive(Debug, Default)]
+pub struct Touched {
+    transaction: String,
+    catalogs: BTreeSet<String>,
+    /// The objects with a written row, and the catalogs that they live in.
+    oids: BTreeSet<u32>,
+    classes: BTreeSet<String>,
+    /// Tables and sequences. Locks show what no row count does: truncation, rewrites and new columns.
+    locked: BTreeSet<u32>,
+    /// Only a full snapshot can show the change.
+    pub is_wide: bool,
+}
+
+impl Watch {
+    pub fn new(session: &Session) -> Result<Self> {
+        let catalogs = session.value(
+            "select pg_catalog.array_agg(oid) from pg_catalog.pg_class where relnamespace = 11 and relkind = 'r' and oid < 16384",
+        )?;
+        let writes_query = format!(
+            "select (pg_catalog.pg_identify_object(1259, c, 0)).name, n from (
+               select c, pg_catalog.pg_stat_get_xact_tuples_inserted(c) + pg_catalog.pg_stat_get_xact_tuples_updated(c)
+                 + pg_catalog.pg_stat_get_xact_tuples_deleted(c) as n
+               from pg_catalog.unnest('{catalogs}'::pg_catalog.oid[]) c) counts where n > 0;"
+        );
+        Ok(Self { writes_query, baseline: BTreeMap::new() })
+    }
+
+    /// Opens the transaction to watch.
+    pub fn begin(&mut self, session: &Session) -> Result<()> {
+        let counts = session.rows(&format!("begin; {}", self.writes_query))?;
+        self.baseline = counts.iter().map(|row| (row.text(0).to_owned(), row.number(1))).collect();
+        Ok(())
+    }
+
+    /// Adds what the transaction has written so far. Like a snapshot, it changes the transaction's settings.
+    pub fn update(&self, session: &Session, touched: &mut Touched) -> Result<()> {
+        let found = session.rows(&format!(
+            "{PIN_SETTINGS}
+             select pg_current_xact_id_if_assigned()::xid, current_setting('track_counts')::bool, array_to_string(array(
+               select relation from pg_lock_status() where pid = pg_backend_pid() and relation >= 16384
+                 and mode in ('RowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')), ',');
+             {}",
+            self.writes_query
+        ))?;
+        let Some((state, counts)) = found.split_first() else { return Ok(()) };
+        touched.transaction = state.text(0).to_owned();
+        touched.is_wide |= !state.is_true(1);
+        touched.locked.extend(state.text(2).split(',').flat_map(str::parse::<u32>));
+        let grew = |row: &&Row| self.baseline.get(row.text(0)) != Some(&row.number(1)) && !IGNORED.contains(&row.text(0));
+        touched.catalogs.extend(counts.iter().filter(grew).map(|row| row.text(0).to_owned()));
+        Ok(())
+    }
+}
+
+impl Touched {
+    /// The touched part of a snapshot: inside the transaction what it made, and after its rollback what it replaced.
+    /// Call it inside a transaction. It is incomplete if it leaves `is_wide` set.
+    pub fn read(&mut self, session: &Session) -> Result<Snapshot> {
+        self.find_objects(session)?;
+        let mut snapshot = Snapshot::default();
+        if self.is_wide || self.oids.is_empty() && self.locked.is_empty() {
+            return Ok(snapshot);
+        }
+        let affected = sources::all(session.major_version())
+            .filter(|source| self.classes.contains(source.catalog) || self.classes.contains(source.also_reads));
+        snapshot.objects = objects(session, affected, Some(&array(&self.oids)))?;
+        if !self.locked.is_empty() {
+            data::read(session, Some(&array(&self.locked)), &mut snapshot)?;
+        }
+        Ok(snapshot)
+    }
+
+    fn find_objects(&mut self, session: &Session) -> Result<()> {
+        if self.transaction.is_empty() {
+            return Ok(());
+        }
+        // Subtransactions have later ids than their parent.
+        let recent = format!("least(age(xmin), age(xmax)) <= (select age('{}'::xid))", self.transaction);
+        let mut query = PIN_SETTINGS.to_owned();
+        for catalog in &self.catalogs {
+            let is_source = sources::all(session.major_version()).any(|source| source.catalog == catalog && !source.is_shared);
+            let own = format!("'{catalog}'");
+            let parts = PARTS.iter().filter(|part| part.0 == catalog).map(|&(_, class, oid)| (class, oid));
+            let owners: Vec<_> = parts.chain(is_source.then_some((own.as_str(), "oid"))).collect();
+            self.is_wide |= owners.is_empty() || ["pg_seclabel", "pg_user_mapping", "pg_subscription"].contains(&&**catalog);
+            for (class, oid) in owners {
+                let _ = write!(query, "select {class}, {oid} from {catalog} where {recent};");
+            }
+        }
+        if self.catalogs.contains("pg_attribute") {
+            // Rows that hold values of a changed row type read differently, though nothing locked their table.
+            let _ = write!(
+                query,
+                "select 'row type', 0 from pg_type t where typrelid = any({}) and exists (select from pg_depend
+                   where refclassid = 'pg_type'::regclass and refobjid in (t.oid, t.typarray) and deptype = 'n'
+                     and classid in ('pg_class'::regclass, 'pg_type'::regclass) offset 0) and age(t.xmin) > age('{}'::xid)",
+                array(&self.locked),
+                self.transaction
+            );
+        }
+        if self.is_wide {
+            return Ok(());
+        }
+        for row in session.rows(&query)? {
+            self.is_wide |= row.text(0) == "row type";
+            self.classes.insert(row.text(0).to_owned());
+            self.oids.insert(row.number(1));
+        }
+        Ok(())
+    }
+}
+
+fn array(oids: &BTreeSet<u32>) -> String {
+    format!("'{{{}}}'::oid[]", oids.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+}
