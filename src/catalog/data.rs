@@ -68,7 +68,8 @@ fn contents_query(columns: &[Row]) -> String {
         return format!("select last_value, is_called from {relation};");
     }
     let hash = |values: &str| format!("sum(hashtextextended(row({values})::text, 0))");
-    let unstamped: Vec<&str> = columns.iter().filter(|column| !column.is_true(4)).map(|column| column.text(3)).collect();
+    let unstamped: Vec<&str> =
+        columns.iter().filter(|column| !column.is_true(4)).map(|column| column.text(3)).collect();
     let mut query = format!("select count(*), {}", hash(&unstamped.join(", ")));
     for column in columns {
         let _ = write!(query, ", {}", hash(column.text(3)));

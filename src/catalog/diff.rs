@@ -46,8 +46,11 @@ impl<T> Copy for Change<'_, T> {}
 
 pub fn diff<'a>(before: &'a Snapshot, after: &'a Snapshot) -> Difference<'a> {
     let schema = changes(&before.objects, &after.objects, is_same).map(|(key, change)| SchemaChange { key, change });
-    let rows = changes(&before.rows, &after.rows, |_, a, b| a == b).map(|(table, change)| DataChange::Rows { table, change });
-    let sequences = changes(&before.sequences, &after.sequences, |_, a, b| (a.last_value, a.is_called) == (b.last_value, b.is_called));
+    let rows =
+        changes(&before.rows, &after.rows, |_, a, b| a == b).map(|(table, change)| DataChange::Rows { table, change });
+    let sequences = changes(&before.sequences, &after.sequences, |_, a, b| {
+        (a.last_value, a.is_called) == (b.last_value, b.is_called)
+    });
     let moved = sequences.filter_map(|(name, change)| match change {
         Change::Changed { before, after } => Some(DataChange::Sequence { name, before: *before, after: *after }),
         _ => None,
@@ -58,7 +61,10 @@ pub fn diff<'a>(before: &'a Snapshot, after: &'a Snapshot) -> Difference<'a> {
 /// The tables, and the columns of other tables, that were dropped and made again, and so emptied.
 pub fn recreated<'a>(before: &'a Snapshot, after: &Snapshot) -> Vec<&'a ObjectKey> {
     let replaced = |kind| {
-        before.of_kind(kind).filter(|(key, old)| after.objects.get(key).is_some_and(|new| new.id != old.id)).map(|(key, _)| key)
+        before
+            .of_kind(kind)
+            .filter(|(key, old)| after.objects.get(key).is_some_and(|new| new.id != old.id))
+            .map(|(key, _)| key)
     };
     let tables: BTreeSet<&str> = replaced(Kind::Table).map(|table| table.name.as_str()).collect();
     let in_kept_table = |column: &&ObjectKey| {
@@ -74,7 +80,10 @@ impl Difference<'_> {
 
     /// One for each change, such as "added index a on b". A new or lost table stands for its columns.
     pub fn sentences(&self) -> Vec<String> {
-        let whole = self.schema.iter().filter(|item| item.key.parent.is_empty() && !matches!(item.change, Change::Changed { .. }));
+        let whole = self
+            .schema
+            .iter()
+            .filter(|item| item.key.parent.is_empty() && !matches!(item.change, Change::Changed { .. }));
         let whole: BTreeSet<&str> = whole.map(|item| item.key.name.as_str()).collect();
         let is_implied = |key: &ObjectKey| {
             matches!(key.kind, Kind::Column | Kind::NotNullConstraint) && whole.contains(key.parent.as_str())
@@ -114,7 +123,9 @@ impl DataChange<'_> {
                 format!("moved sequence {name} from {} to {}", before.describe(), after.describe())
             }
             Self::Rows { table, change: Change::Added(after) } => format!("added {} to {table}", rows(after.count)),
-            Self::Rows { table, change: Change::Removed(before) } => format!("removed {} from {table}", rows(before.count)),
+            Self::Rows { table, change: Change::Removed(before) } => {
+                format!("removed {} from {table}", rows(before.count))
+            }
             Self::Rows { table, change: Change::Changed { before, after } } => match after.count.cmp(&before.count) {
                 Ordering::Greater => format!("added {} to {table}", rows(after.count - before.count)),
                 Ordering::Less => format!("removed {} from {table}", rows(before.count - after.count)),
@@ -181,6 +192,12 @@ fn summary(key: &ObjectKey, object: &Object) -> String {
 fn full_text(object: &Object) -> String {
     let owner = (!object.owner.is_empty()).then(|| format!("owner {}", object.owner));
     let comment = object.comment.as_ref().map(|comment| format!("comment {comment}"));
-    let parts = [object.definition.trim().to_owned(), object.options.clone()].into_iter().filter(|part| !part.is_empty());
-    parts.chain(object.privileges.iter().map(ToString::to_string)).chain(owner).chain(comment).map(|part| part + "\n").collect()
+    let parts =
+        [object.definition.trim().to_owned(), object.options.clone()].into_iter().filter(|part| !part.is_empty());
+    parts
+        .chain(object.privileges.iter().map(ToString::to_string))
+        .chain(owner)
+        .chain(comment)
+        .map(|part| part + "\n")
+        .collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Privilege;
 
@@ -16,7 +16,7 @@ pub struct Snapshot {
     pub sequences: BTreeMap<String, Position>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectKey {
     pub kind: Kind,
     /// The table, view or domain that the name is local to; else empty.
@@ -25,7 +25,7 @@ pub struct ObjectKey {
     pub name: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Object {
     /// Empty for an object outside any schema.
     pub schema: String,
@@ -63,7 +63,7 @@ pub struct Position {
 macro_rules! kinds {
     ($($kind:ident $label:literal,)*) => {
         /// In the order in which differences are listed: those that matter most come first.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Kind {
             $(#[serde(rename = $label)] $kind,)*
         }

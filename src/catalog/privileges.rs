@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Privilege {
     /// A new object would have it, and this one does not.
     pub revoked: bool,
     /// A role's name, or `public`.
     pub grantee: String,
     /// For example `select`.
-    pub action: &'static str,
+    pub action: String,
     pub grantable: bool,
     /// Empty for the object's owner.
     pub grantor: String,
@@ -30,12 +30,13 @@ fn parse(list: &str, owner: &str) -> BTreeSet<Privilege> {
     for item in list.lines() {
         let (grantee, rest) = split_outside_quotes(item, '=');
         let (letters, grantor) = split_outside_quotes(rest, '/');
-        let (grantee, grantor) = (if grantee.is_empty() { "public".into() } else { unquote(grantee) }, unquote(grantor));
+        let (grantee, grantor) =
+            (if grantee.is_empty() { "public".into() } else { unquote(grantee) }, unquote(grantor));
         for (at, letter) in letters.char_indices().filter(|&(_, letter)| letter != '*') {
             privileges.insert(Privilege {
                 revoked: false,
                 grantee: grantee.clone(),
-                action: action(letter),
+                action: action(letter).into(),
                 grantable: letters[at + 1..].starts_with('*'),
                 grantor: if grantor == owner { String::new() } else { grantor.clone() },
             });

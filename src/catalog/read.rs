@@ -47,7 +47,11 @@ pub(super) fn objects<'a>(
     Ok(session.rows(&format!("{PIN_SETTINGS}{queries}"))?.iter().filter_map(object).collect())
 }
 
-fn rolled_back(session: &Session, mode: &str, read: fn(&Session) -> Result<Snapshot>) -> Result<Snapshot> {
+pub(super) fn rolled_back(
+    session: &Session,
+    mode: &str,
+    read: impl FnOnce(&Session) -> Result<Snapshot>,
+) -> Result<Snapshot> {
     session.execute(&format!("begin {mode}"))?;
     let snapshot = read(session);
     let ended = session.execute("rollback");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use super::read::{PIN_SETTINGS, objects};
+use super::read::{PIN_SETTINGS, objects, rolled_back};
 use super::{Snapshot, data, sources};
 use crate::connect::{Row, Session};
 use crate::error::Result;
@@ -69,9 +69,9 @@ impl Watch {
         Ok(Self { writes_query, baseline: BTreeMap::new() })
     }
 
-    /// Opens the transaction to watch.
-    pub fn begin(&mut self, session: &Session) -> Result<()> {
-        let counts = session.rows(&format!("begin; {}", self.writes_query))?;
+    /// Call this first in the transaction to watch. The session must have `track_counts` on.
+    pub fn start(&mut self, session: &Session) -> Result<()> {
+        let counts = session.rows(&self.writes_query)?;
         self.baseline = counts.iter().map(|row| (row.text(0).to_owned(), row.number(1))).collect();
         Ok(())
     }
@@ -80,7 +80,7 @@ impl Watch {
     pub fn update(&self, session: &Session, touched: &mut Touched) -> Result<()> {
         let found = session.rows(&format!(
             "{PIN_SETTINGS}
-             select pg_current_xact_id_if_assigned()::xid, current_setting('track_counts')::bool, array_to_string(array(
+             select pg_current_xact_id_if_assigned()::xid, array_to_string(array(
                select relation from pg_lock_status() where pid = pg_backend_pid() and relation >= 16384
                  and mode in ('RowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')), ',');
              {}",
@@ -88,17 +88,24 @@ impl Watch {
         ))?;
         let Some((state, counts)) = found.split_first() else { return Ok(()) };
         touched.transaction = state.text(0).to_owned();
-        touched.is_wide |= !state.is_true(1);
-        touched.locked.extend(state.text(2).split(',').flat_map(str::parse::<u32>));
-        let grew = |row: &&Row| self.baseline.get(row.text(0)) != Some(&row.number(1)) && !IGNORED.contains(&row.text(0));
+        touched.locked.extend(state.text(1).split(',').flat_map(str::parse::<u32>));
+        let grew =
+            |row: &&Row| self.baseline.get(row.text(0)) != Some(&row.number(1)) && !IGNORED.contains(&row.text(0));
         touched.catalogs.extend(counts.iter().filter(grew).map(|row| row.text(0).to_owned()));
         Ok(())
     }
 }
 
 impl Touched {
-    /// The touched part of a snapshot: inside the transaction what it made, and after its rollback what it replaced.
-    /// Call it inside a transaction. It is incomplete if it leaves `is_wide` set.
+    /// After the transaction was rolled back: what it had replaced.
+    pub fn read_replaced(&mut self, session: &Session) -> Result<Snapshot> {
+        if self.catalogs.is_empty() && self.locked.is_empty() {
+            return Ok(Snapshot::default());
+        }
+        rolled_back(session, "read write", |session| self.read(session))
+    }
+
+    /// The touched part of a snapshot, inside the transaction. It is incomplete if it leaves `is_wide` set.
     pub fn read(&mut self, session: &Session) -> Result<Snapshot> {
         self.find_objects(session)?;
         let mut snapshot = Snapshot::default();
@@ -115,18 +122,20 @@ impl Touched {
     }
 
     fn find_objects(&mut self, session: &Session) -> Result<()> {
-        if self.transaction.is_empty() {
+        if self.catalogs.is_empty() {
             return Ok(());
         }
         // Subtransactions have later ids than their parent.
         let recent = format!("least(age(xmin), age(xmax)) <= (select age('{}'::xid))", self.transaction);
         let mut query = PIN_SETTINGS.to_owned();
         for catalog in &self.catalogs {
-            let is_source = sources::all(session.major_version()).any(|source| source.catalog == catalog && !source.is_shared);
+            let is_source =
+                sources::all(session.major_version()).any(|source| source.catalog == catalog && !source.is_shared);
             let own = format!("'{catalog}'");
             let parts = PARTS.iter().filter(|part| part.0 == catalog).map(|&(_, class, oid)| (class, oid));
             let owners: Vec<_> = parts.chain(is_source.then_some((own.as_str(), "oid"))).collect();
-            self.is_wide |= owners.is_empty() || ["pg_seclabel", "pg_user_mapping", "pg_subscription"].contains(&&**catalog);
+            self.is_wide |=
+                owners.is_empty() || ["pg_seclabel", "pg_user_mapping", "pg_subscription"].contains(&&**catalog);
             for (class, oid) in owners {
                 let _ = write!(query, "select {class}, {oid} from {catalog} where {recent};");
             }

@@ -6,7 +6,9 @@ mod hook;
 mod housekeeping;
 mod install;
 mod output;
+mod server;
 mod session;
+mod test;
 mod validate;
 
 use std::process::ExitCode;
@@ -38,6 +40,8 @@ struct Cli {
 enum Command {
     /// Score a migration and list its findings, with no database
     Analyze(analyze::Args),
+    /// Run a migration several times on a throwaway PostgreSQL, and compare the results
+    Test(test::Args),
     /// Check every migration, and the integrity of the history
     ValidateAll(validate::Args),
     /// Judge what is about to be committed to git
@@ -70,6 +74,7 @@ pub fn main() -> ExitCode {
 fn run(session: &Session, command: &Command) -> Result<bool> {
     match command {
         Command::Analyze(args) => analyze::run(session, args),
+        Command::Test(args) => test::run(session, args),
         Command::ValidateAll(args) => validate::run(session, args),
         Command::Check(args) => check::run(session, args),
         Command::Install(args) => install::run(session, args),

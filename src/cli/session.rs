@@ -5,10 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Format};
+use super::server::ServerArgs;
 use crate::cache::Cache;
 use crate::commands::open::{self, Subject};
 use crate::error::{Error, Result};
 use crate::project::{Environment, LoadOptions, Project, paths};
+use crate::scratch::ServerOptions;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -25,6 +27,8 @@ pub struct GlobalArgs {
     /// Take environment variables from this file too
     #[arg(long, global = true, value_name = "FILE")]
     pub env_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub server: ServerArgs,
 }
 
 pub struct Session {
@@ -33,6 +37,7 @@ pub struct Session {
     pub options: LoadOptions,
     /// What `--project` names.
     pub folder: Option<PathBuf>,
+    pub server: ServerOptions,
     pub(super) notices: RefCell<Vec<String>>,
 }
 
@@ -44,6 +49,7 @@ impl Session {
             cache: if args.no_cache { Cache::disabled() } else { Cache::for_user() },
             options: LoadOptions { env, ..LoadOptions::default() },
             folder: args.project,
+            server: args.server.options(),
             notices: RefCell::default(),
         })
     }

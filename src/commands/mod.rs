@@ -6,4 +6,5 @@ pub mod hook;
 pub mod install;
 pub mod issues;
 pub mod open;
+pub mod test;
 pub mod validate;

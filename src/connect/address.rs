@@ -67,7 +67,8 @@ impl Address {
     /// Gaps are filled from the service file, the `PG*` variables and the password file, in that order.
     pub fn resolve(text: &str, environment: Environment) -> Result<Self> {
         let variable = |name: &str| environment(name).filter(|value| !value.is_empty());
-        let in_home = |name: &str| Some(format!("{}/{name}", variable("HOME")?)).filter(|file| Path::new(file).exists());
+        let in_home =
+            |name: &str| Some(format!("{}/{name}", variable("HOME")?)).filter(|file| Path::new(file).exists());
         let mut address = Self { parameters: syntax::parse(text).map_err(unreadable)? };
 
         if let Some(name) = address.parameters.remove("service").or_else(|| variable("PGSERVICE")) {
@@ -130,6 +131,12 @@ impl Address {
         let query: Vec<_> = keys.map(|key| format!("{key}={}", encoded(key))).collect();
         let [user, password, database] = ["user", "password", "dbname"].map(encoded);
         format!("postgres://{user}:{password}@localhost/{database}?{}", query.join("&"))
+    }
+
+    /// For the output of a program that was given `secret_url`.
+    pub fn without_password(&self, text: &str) -> String {
+        let Some(password) = self.get("password") else { return text.to_owned() };
+        text.replace(&utf8_percent_encode(password, NON_ALPHANUMERIC).to_string(), "***").replace(password, "***")
     }
 
     pub(super) fn config(&self) -> Result<Config> {

@@ -2,13 +2,15 @@
 
 use std::pin::pin;
 use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::error::{DbError, ErrorPosition, Severity};
-use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres::{AsyncMessage, Client, Connection, SimpleQueryMessage, SimpleQueryRow, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +20,8 @@ use crate::error::{Error, ErrorCode, Result};
 /// Starts the message of every failure to connect.
 pub const CONNECTION_FAILED: &str = "Database connection failed. Check connection string.";
 
+/// Later ones are dropped until `take_notices` makes room.
+const MAX_NOTICES: usize = 1000;
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
 /// How long a query gets to end after it was asked to.
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,6 +32,7 @@ pub struct Session {
     cancel: CancellationToken,
     limit: Duration,
     version: String,
+    notices: Arc<Mutex<Vec<DbError>>>,
     /// Its own, so that a query crosses no thread. `None` only while the session is dropped.
     runtime: Option<Runtime>,
 }
@@ -76,9 +81,10 @@ impl Session {
         };
         let version = connection.parameter("server_version").and_then(|full| full.split(' ').next());
         let version = version.unwrap_or_default().to_owned();
-        runtime.spawn(connection);
+        let notices = Arc::new(Mutex::new(Vec::new()));
+        runtime.spawn(keep_notices(connection, Arc::clone(&notices)));
         let (connector, cancel) = (tls.connector, cancel.clone());
-        Ok(Self { client, connector, cancel, limit: DEFAULT_LIMIT, version, runtime: Some(runtime) })
+        Ok(Self { client, connector, cancel, limit: DEFAULT_LIMIT, version, notices, runtime: Some(runtime) })
     }
 
     /// A query that runs longer is cancelled, whatever it sets `statement_timeout` to.
@@ -88,13 +94,25 @@ impl Session {
         self
     }
 
+    /// For cleaning up, which must go on after an interruption.
+    #[must_use]
+    pub fn uninterruptible(mut self) -> Self {
+        self.cancel = CancellationToken::new();
+        self
+    }
+
     /// For example `18.1`.
     pub fn version(&self) -> &str {
         &self.version
     }
 
     pub fn major_version(&self) -> u32 {
-        self.version.split(|c: char| !c.is_ascii_digit()).next().and_then(|major| major.parse().ok()).unwrap_or(0)
+        major_version(&self.version)
+    }
+
+    /// What the server has remarked since the last call.
+    pub fn take_notices(&self) -> Vec<DbError> {
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Sends one simple query, which may hold many statements, and throws its rows away.
@@ -152,7 +170,8 @@ impl Session {
                 return Err(cancelled());
             }
             timeout(GRACE, work).await.map_err(|_| {
-                let message = format!("A statement ran past the limit of {:?} and ignored the request to stop.", self.limit);
+                let message =
+                    format!("A statement ran past the limit of {:?} and ignored the request to stop.", self.limit);
                 Error::new(ErrorCode::Limit, message)
             })
         })?;
@@ -160,7 +179,9 @@ impl Session {
             Ok(value) => Ok(Ok(value)),
             Err(error) => match error.as_db_error() {
                 Some(raised) if raised.parsed_severity() == Some(Severity::Error) => Ok(Err(Box::new(raised.clone()))),
-                _ => Err(Error::new(ErrorCode::Server, format!("Lost the connection to PostgreSQL: {}.", cause(&error)))),
+                _ => {
+                    Err(Error::new(ErrorCode::Server, format!("Lost the connection to PostgreSQL: {}.", cause(&error))))
+                }
             },
         }
     }
@@ -197,7 +218,24 @@ impl Row {
 
 impl From<&DbError> for Error {
     fn from(error: &DbError) -> Self {
-        Self::new(ErrorCode::Server, format!("PostgreSQL failed: {} (SQLSTATE {}).", error.message(), error.code().code()))
+        Self::new(
+            ErrorCode::Server,
+            format!("PostgreSQL failed: {} (SQLSTATE {}).", error.message(), error.code().code()),
+        )
+    }
+}
+
+/// Drives the connection until it ends.
+async fn keep_notices<T: AsyncRead + AsyncWrite + Unpin>(
+    mut connection: Connection<Socket, T>,
+    notices: Arc<Mutex<Vec<DbError>>>,
+) {
+    while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
+        let mut kept = notices.lock().unwrap_or_else(PoisonError::into_inner);
+        match message {
+            AsyncMessage::Notice(notice) if kept.len() < MAX_NOTICES => kept.push(notice),
+            _ => {}
+        }
     }
 }
 
@@ -205,6 +243,11 @@ impl From<&DbError> for Error {
 pub fn error_offset(error: &DbError, query: &str) -> Option<usize> {
     let &ErrorPosition::Original(position) = error.position()? else { return None };
     Some(query.char_indices().nth((position as usize).saturating_sub(1)).map_or(query.len(), |(at, _)| at))
+}
+
+/// 18 for `18.1` and for `18beta1`.
+pub fn major_version(version: &str) -> u32 {
+    version.split(|c: char| !c.is_ascii_digit()).next().and_then(|major| major.parse().ok()).unwrap_or(0)
 }
 
 pub fn cancelled() -> Error {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -37,7 +37,11 @@ impl Tls {
             "allow" => &[SslMode::Disable, SslMode::Require],
             "prefer" => &[SslMode::Prefer, SslMode::Disable],
             "require" | "no-verify" | "verify-ca" | "verify-full" => &[SslMode::Require],
-            _ => return Err("sslmode must be disable, allow, prefer, require, no-verify, verify-ca or verify-full".into()),
+            _ => {
+                return Err(
+                    "sslmode must be disable, allow, prefer, require, no-verify, verify-ca or verify-full".into()
+                );
+            }
         };
         let trusted = match (mode, roots) {
             ("require" | "verify-ca" | "verify-full", Some(file)) => Some(certificates(&file)?),
@@ -46,17 +50,23 @@ impl Tls {
             ("verify-ca", None) => return Err("sslmode=verify-ca needs a file in sslrootcert".into()),
             _ => None,
         };
-        let provider = ring::default_provider();
+        let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .map_err(|cause| cause.to_string())?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier { trusted, checks_name: mode == "verify-full", algorithms }));
+            .with_custom_certificate_verifier(Arc::new(Verifier {
+                trusted,
+                checks_name: mode == "verify-full",
+                algorithms,
+            }));
         let mut config = match identity.filter(|_| mode != "disable") {
             Some((chain, key)) => {
                 let secret = PrivateKeyDer::from_pem_file(&key).map_err(|cause| unreadable(&key, cause))?;
-                builder.with_client_auth_cert(certificates(&chain)?, secret).map_err(|cause| unreadable(&chain, cause))?
+                builder
+                    .with_client_auth_cert(certificates(&chain)?, secret)
+                    .map_err(|cause| unreadable(&chain, cause))?
             }
             None => builder.with_no_client_auth(),
         };
@@ -68,9 +78,14 @@ impl Tls {
 /// For passwords and unique names.
 pub fn random_hex(bytes: usize) -> Result<String, Error> {
     let mut random = vec![0; bytes];
-    let filled = ring::default_provider().secure_random.fill(&mut random);
+    let filled = provider().secure_random.fill(&mut random);
     filled.map_err(|_| Error::new(ErrorCode::Internal, "The system gave no random numbers."))?;
     Ok(hex::encode(random))
+}
+
+#[expect(deprecated, reason = "it lacks post-quantum key exchange, but the provider that has it is a large C build")]
+fn provider() -> CryptoProvider {
+    ring::default_provider()
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

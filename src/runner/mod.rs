@@ -1,1 +1,61 @@
+//! Replays a history on a scratch server, reruns migrations, and proves fixes.
 
+mod attempt;
+mod compare;
+mod connection;
+mod database;
+mod exercise;
+mod failure;
+mod findings;
+mod history;
+mod hooks;
+mod one;
+mod plan;
+mod proof;
+mod result;
+mod rolled_back;
+mod sequences;
+mod stand_ins;
+
+use tokio_util::sync::CancellationToken;
+
+pub use attempt::{Attempt, Failure};
+pub use database::{Database, Halt};
+pub use findings::ISSUES;
+pub use history::{HistoryTest, test_history};
+pub use one::{MigrationTest, test_migration};
+pub use proof::{Proof, ProofVerdict, prove_fix};
+pub use result::{Outcome, Run, Test, Verdict};
+
+use crate::cache::Cache;
+use crate::connect::CONNECTION_FAILED;
+use crate::error::{Error, ErrorCode, Result};
+use crate::scratch::Servers;
+
+pub const DEFAULT_ITERATIONS: u32 = 3;
+const ITERATIONS: std::ops::RangeInclusive<u32> = 2..=10;
+
+/// What every run needs. All calls that take one block their thread.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub servers: &'a Servers,
+    pub cache: &'a Cache,
+    pub cancel: &'a CancellationToken,
+}
+
+pub fn check_iterations(iterations: u32) -> Result<()> {
+    if ITERATIONS.contains(&iterations) {
+        return Ok(());
+    }
+    let message = format!("iterations must be from {} to {}, not {iterations}.", ITERATIONS.start(), ITERATIONS.end());
+    Err(Error::new(ErrorCode::Usage, message))
+}
+
+/// Words a failure to connect as the failure of a test.
+fn cannot_test(mut error: Error) -> Error {
+    let wording = "Cannot test idempotency: database connection failed. Check connection string.";
+    if error.code == ErrorCode::Connection {
+        error.message = format!("{wording} {}", error.message.trim_start_matches(CONNECTION_FAILED).trim_start());
+    }
+    error
+}

@@ -12,7 +12,8 @@ pub(super) const SOURCES: &[Source] = &[
         filter: "o.rolname !~ '^pg_'",
         kind: "'role'",
         name: "o.oid::regrole",
-        definition: "concat_ws(' ', case when o.rolsuper then 'superuser' end, case when not o.rolinherit then 'noinherit' end,
+        definition:
+            "concat_ws(' ', case when o.rolsuper then 'superuser' end, case when not o.rolinherit then 'noinherit' end,
             case when o.rolcreaterole then 'createrole' end, case when o.rolcreatedb then 'createdb' end,
             case when o.rolcanlogin then 'login' end, case when o.rolreplication then 'replication' end,
             case when o.rolbypassrls then 'bypassrls' end, 'connection limit ' || nullif(o.rolconnlimit, -1),

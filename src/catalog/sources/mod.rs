@@ -125,7 +125,13 @@ impl Source {
 /// An expression for an array of options as a sorted list; null if there is none.
 macro_rules! sorted {
     ($array:literal) => {
-        concat!("case when ", $array, " is not null then (select string_agg(x, ', ' order by x collate \"C\") from unnest(", $array, ") x) end")
+        concat!(
+            "case when ",
+            $array,
+            " is not null then (select string_agg(x, ', ' order by x collate \"C\") from unnest(",
+            $array,
+            ") x) end"
+        )
     };
 }
 use sorted;

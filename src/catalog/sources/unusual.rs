@@ -8,7 +8,8 @@ const fn source(catalog: &'static str, kind: &'static str) -> Source {
 }
 
 const PUBLICATION: Source = Source {
-    options: "'publish ' || concat_ws(', ', case when o.pubinsert then 'insert' end, case when o.pubupdate then 'update' end,
+    options:
+        "'publish ' || concat_ws(', ', case when o.pubinsert then 'insert' end, case when o.pubupdate then 'update' end,
           case when o.pubdelete then 'delete' end, case when o.pubtruncate then 'truncate' end),
         case when o.pubviaroot then 'via partition root' end,
         'generated columns ' || nullif(to_jsonb(o) ->> 'pubgencols', 'n'),

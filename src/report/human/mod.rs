@@ -3,6 +3,7 @@
 pub mod analyze;
 mod snippet;
 mod table;
+pub mod test;
 pub mod validate;
 
 use std::fmt::Display;

@@ -1,0 +1,66 @@
+//! `pgtwice test`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Session;
+use crate::commands::test::{self, TestResult};
+use crate::error::Result;
+use crate::report::{Case, human};
+use crate::runner::DEFAULT_ITERATIONS;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgtwice test
+  pgtwice test migrations/002_orders.sql --seed seed.sql
+  pgtwice test --pg-version 14,18
+  pgtwice test --docker-image postgis/postgis:18-3.6")]
+pub struct Args {
+    /// A migration, or `-` for standard input [default: the current migration]
+    path: Option<PathBuf>,
+    /// How many times to run it, from 2 to 10
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_ITERATIONS)]
+    iterations: u32,
+    /// SQL that loads rows before the migration runs
+    #[arg(long, value_name = "FILE")]
+    seed: Option<PathBuf>,
+    /// Test on each of these major versions of PostgreSQL
+    #[arg(long, value_name = "N,…", value_delimiter = ',')]
+    pg_version: Vec<u32>,
+}
+
+/// The result that decides the outcome, so that a matrix reads like a single test.
+#[derive(Serialize)]
+struct Matrix<'a> {
+    #[serde(flatten)]
+    deciding: &'a TestResult,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    matrix: &'a [TestResult],
+}
+
+pub fn run(session: &Session, args: &Args) -> Result<bool> {
+    let (mut project, index) = session.migration(args.path.as_deref())?;
+    if let Some(seed) = &args.seed {
+        project.seed = Some(project.read_script(seed)?);
+    }
+    let test_on = |version| session.on_version(version, |context| test::run(context, &project, index, args.iterations));
+    let mut results = vec![test_on(args.pg_version.first().copied())?];
+    for &version in args.pg_version.iter().skip(1) {
+        results.push(test_on(Some(version))?);
+    }
+    let deciding = results.iter().find(|result| !result.test.passed).unwrap_or(&results[0]);
+    session.notify(&deciding.notes);
+
+    let data = Matrix { deciding, matrix: if results.len() > 1 { &results } else { &[] } };
+    let case = |result: &TestResult| Case {
+        file: result.migration.file.clone(),
+        passed: result.test.passed,
+        verdict: human::test::summary(result),
+        findings: result.issues.clone(),
+    };
+    let cases = || vec![(&project, results.iter().map(case).collect())];
+    session.report_many(&data, || human::test::render(&project, deciding, &results), cases)?;
+    Ok(deciding.test.passed)
+}

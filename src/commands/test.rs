@@ -1,0 +1,84 @@
+//! Runs one migration several times on a scratch server.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::analyze;
+use crate::diagnostic::{Finding, Severity};
+use crate::error::Result;
+use crate::project::{Migration, Project};
+use crate::runner::{self, Context, MigrationTest, Test, Verdict};
+use crate::scratch::ServerInfo;
+
+/// How many things that were not exercised a recommendation names.
+const NAMED_GAPS: usize = 8;
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct TestResult {
+    pub migration: TestedMigration,
+    pub test: Test,
+    pub issues: Vec<Finding>,
+    pub recommendations: Vec<String>,
+    /// Absent if the migration is blank or does not parse, so that no server was needed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerInfo>,
+    /// What was stood in or skipped. Each door shows these with its other notices.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct TestedMigration {
+    pub file: String,
+    pub content: String,
+    /// In bytes.
+    pub size: usize,
+}
+
+pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -> Result<TestResult> {
+    let migration = &project.migrations[index];
+    let (tested, analysis) = std::thread::scope(|scope| {
+        let analysis = scope.spawn(|| crate::rules::analyze(project, &[index], context.cache).pop());
+        (
+            runner::test_migration(context, project, index, iterations),
+            analysis.join().ok().flatten().unwrap_or_default(),
+        )
+    });
+    let MigrationTest { server, mut outcome, not_exercised, notes } = tested?;
+    outcome.consult(migration, &analysis);
+    outcome.add_later_findings(&analysis);
+    if migration.committed && outcome.test.verdict != Verdict::NotRun {
+        outcome.findings.iter_mut().take(1).for_each(analyze::mention_seal);
+    }
+
+    let issues: Vec<Finding> = project.problems_of(index).cloned().chain(outcome.findings).collect();
+    let mut test = outcome.test;
+    test.passed &= issues.iter().all(|issue| issue.severity < Severity::Error);
+    let recommendations = advice(migration, &test).into_iter().chain(of_gaps(&not_exercised)).collect();
+    Ok(TestResult { migration: TestedMigration::of(migration), test, issues, recommendations, server, notes })
+}
+
+impl TestedMigration {
+    fn of(migration: &Migration) -> Self {
+        let own_file = migration.script.files().into_iter().find(|file| file.name == migration.file);
+        let content = own_file.map_or(migration.script.text(), |file| &file.text).to_owned();
+        Self { file: migration.file.clone(), size: content.len(), content }
+    }
+}
+
+fn advice(migration: &Migration, test: &Test) -> Option<String> {
+    match test.verdict {
+        Verdict::NotRun => Some(format!("{} was not run. Fix the earlier migration that failed.", migration.file)),
+        Verdict::Error | Verdict::SchemaDrift | Verdict::DataDrift if !test.passed => {
+            Some("`pgtwice fix` rewrites the statements that have a safe form, and proves the result.".into())
+        }
+        _ => None,
+    }
+}
+
+fn of_gaps(gaps: &[String]) -> Option<String> {
+    let named = gaps.get(..NAMED_GAPS).unwrap_or(gaps).join("; ");
+    let more = if gaps.len() > NAMED_GAPS { format!("; and {} more", gaps.len() - NAMED_GAPS) } else { String::new() };
+    (!gaps.is_empty())
+        .then(|| format!("These met no rows, and so were not exercised: {named}{more}. Load rows with --seed FILE."))
+}

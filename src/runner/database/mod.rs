@@ -1,0 +1,219 @@
+//! A scratch database that can be taken to any point of a project's history.
+
+mod saving;
+mod stepping;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::connection::{self, Connection, Habits};
+use super::plan::Plan;
+use super::sequences::Sequences;
+use super::stand_ins::StandIn;
+use super::{Attempt, Context, attempt};
+use crate::cache::Key;
+use crate::catalog::{self, Snapshot};
+use crate::connect::Session;
+use crate::diagnostic::Finding;
+use crate::error::{Error, Result};
+use crate::project::{Migration, Project};
+use crate::scratch::{Login, Scratch, ServerInfo, refuse_outside_reach};
+use saving::Saved;
+
+/// Dropping it removes the database, and any server that was started for it.
+pub struct Database<'a> {
+    pub(super) project: &'a Project,
+    pub(super) plan: Plan<'a>,
+    context: Context<'a>,
+    /// How many of the plan's steps the database has had. `None` once anything else has run on it.
+    position: Option<usize>,
+    /// The cache key of the state after each step.
+    keys: Vec<Key>,
+    saved: Option<Saved>,
+    stand_ins: Vec<StandIn>,
+    /// Steps that must not share a connection with earlier ones.
+    needs_new_connection: BTreeSet<usize>,
+    habits: OnceCell<Habits>,
+    pub(super) connection: Option<Connection>,
+    pub(super) sequences: Sequences,
+    /// Takes the snapshots.
+    observer: Option<Session>,
+    scratch: Box<dyn Scratch + 'a>,
+}
+
+/// A migration whose first run failed.
+#[derive(Debug, Clone)]
+pub struct Halt {
+    pub index: usize,
+    pub attempt: Attempt,
+    pub finding: Finding,
+}
+
+impl<'a> Database<'a> {
+    /// Gets a server for the history up to the migration at `last`, with the seed before that one.
+    /// An index past the end stands for the whole project, with no seed. Go on with `before`.
+    pub fn open(context: Context<'a>, project: &'a Project, last: usize) -> Result<Self> {
+        if let Some(error) = &project.config_failure {
+            return Err(error.clone());
+        }
+        let plan = Plan::new(project, last);
+        if !project.config.scratch.allow_external {
+            refuse_outside_reach(&plan.scripts(project))?;
+        }
+        let scratch = context.servers.lease(project, context.cache, context.cancel)?;
+        let server_key = scratch.image_key().filter(|_| context.cache.is_enabled());
+        Ok(Self {
+            keys: server_key.map(|key| plan.keys(project, key)).unwrap_or_default(),
+            project,
+            plan,
+            context,
+            position: None,
+            saved: None,
+            stand_ins: Vec::new(),
+            needs_new_connection: BTreeSet::new(),
+            habits: OnceCell::new(),
+            connection: None,
+            sequences: Sequences::default(),
+            observer: None,
+            scratch,
+        })
+    }
+
+    /// Makes the database as the history leaves it before a migration, undoing whatever has run since.
+    /// That state is cached, so coming back to it is cheap. Returns the migration that failed on the way, if any.
+    pub fn before(&mut self, index: usize) -> Result<Option<Halt>> {
+        let position = self.plan.position_of(index);
+        let halt = self.go_to(position)?;
+        if halt.is_none() {
+            self.keep(position)?;
+        }
+        Ok(halt)
+    }
+
+    /// Gives a migration its first run, after its history, standing in the roles and databases that it lacks.
+    pub fn first_run(&mut self, index: usize) -> Result<std::result::Result<Attempt, Halt>> {
+        self.needs_new_connection.insert(self.plan.position_of(index));
+        self.step_past(index)
+    }
+
+    /// As `first_run`, but on the connection that earlier migrations used, where that makes no difference.
+    pub(super) fn step_past(&mut self, index: usize) -> Result<std::result::Result<Attempt, Halt>> {
+        let position = self.plan.position_of(index);
+        self.step_to(position + 1, position)
+    }
+
+    /// Runs and commits any SQL on a new connection, as the migration tool would.
+    pub fn apply(&mut self, migration: &Migration) -> Result<Attempt> {
+        if !self.project.config.scratch.allow_external {
+            refuse_outside_reach(&[self.plan.scripts(self.project), vec![&migration.script]].concat())?;
+        }
+        self.commit(migration, Login::Owner)
+    }
+
+    /// A new session with the project's settings. The next `before` undoes what it does.
+    pub fn session(&mut self, login: Login) -> Result<Session> {
+        self.leave_plan();
+        self.connect(login)
+    }
+
+    /// The SQL as this server must get it, or a refusal. Use it on SQL to send through `session`.
+    pub fn admit<'m>(&mut self, migration: &'m Migration) -> Result<std::borrow::Cow<'m, Migration>> {
+        self.scratch.admit(migration)
+    }
+
+    /// The schema, rows and sequences, and the project's roles.
+    pub fn snapshot(&mut self) -> Result<Snapshot> {
+        let snapshot = catalog::snapshot(self.observer()?)?;
+        Ok(self.narrowed(snapshot))
+    }
+
+    /// A session that may read everything. It must change nothing.
+    pub fn observer(&mut self) -> Result<&Session> {
+        let session = match self.observer.take() {
+            Some(session) => session,
+            None => {
+                let session = Session::open(&self.scratch.address(Login::Root), self.context.cancel)?;
+                session.execute("set statement_timeout = 0; set idle_session_timeout = 0; set role none")?;
+                session.with_limit(time_limit(self.project).max(Duration::from_secs(60)))
+            }
+        };
+        Ok(self.observer.insert(session))
+    }
+
+    /// Identifies the state before a migration, without starting the server. `None` if that state cannot be cached.
+    pub fn key_before(&self, index: usize) -> Option<Key> {
+        self.keys.get(self.plan.position_of(index).checked_sub(1)?).copied()
+    }
+
+    pub fn server(&self) -> &ServerInfo {
+        self.scratch.info()
+    }
+
+    /// What was stood in or skipped, as sentences for the user.
+    pub fn notes(&self) -> Vec<String> {
+        let server = self.server();
+        let other_version = self
+            .project
+            .pg_version
+            .filter(|&wanted| wanted != server.major_version() && !self.context.servers.is_version_required());
+        let version = other_version.map(|wanted| format!("`pg-version` is {wanted}, but this run used {server}."));
+        self.stand_ins.iter().map(StandIn::note).chain(self.plan.notes.iter().cloned()).chain(version).collect()
+    }
+
+    /// Adds to an error what the server's log says of it.
+    pub fn explain(&self, error: Error) -> Error {
+        self.scratch.explain(error)
+    }
+
+    pub(super) fn narrowed(&self, mut snapshot: Snapshot) -> Snapshot {
+        self.scratch.narrow(&mut snapshot);
+        snapshot
+    }
+
+    /// A stand-in that a first run called for is not among the changes that it made.
+    pub(super) fn count_stand_ins_as_present(&self, before: &mut Snapshot, after: &Snapshot) {
+        for key in self.stand_ins.iter().map(StandIn::key) {
+            if let Some(object) = after.objects.get(&key) {
+                before.objects.entry(key).or_insert_with(|| object.clone());
+            }
+        }
+    }
+
+    pub(super) fn habits(&self) -> &Habits {
+        self.habits.get_or_init(|| Habits::new(self.project, &self.plan.scripts(self.project)))
+    }
+
+    /// Put it back in `connection` if it is still as good as new.
+    pub(super) fn take_connection(&mut self) -> Result<Connection> {
+        match self.connection.take() {
+            Some(connection) => Ok(connection),
+            None => Connection::new(self.connect(Login::Owner)?, self.habits()),
+        }
+    }
+
+    pub(super) fn commit(&mut self, migration: &Migration, login: Login) -> Result<Attempt> {
+        let migration = self.scratch.admit(migration)?;
+        let attempt = attempt::commit(self.session(login)?, &migration)?;
+        self.scratch.take_stock()?;
+        Ok(attempt)
+    }
+
+    /// For when something has run that the plan does not hold.
+    pub(super) fn leave_plan(&mut self) {
+        (self.position, self.connection, self.sequences) = (None, None, Sequences::default());
+    }
+
+    fn connect(&self, login: Login) -> Result<Session> {
+        let session = Session::open(&self.scratch.address(login), self.context.cancel)?;
+        connection::apply_settings(&session, self.project)?;
+        Ok(session.with_limit(time_limit(self.project)))
+    }
+}
+
+pub(super) fn time_limit(project: &Project) -> Duration {
+    match project.config.scratch.timeout_seconds {
+        0 => Duration::MAX,
+        seconds => Duration::from_secs(seconds),
+    }
+}

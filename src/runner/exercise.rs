@@ -1,0 +1,161 @@
+//! What the runs could not show: a rerun over no rows proves nothing about data, and a failed one stops early.
+
+use std::collections::BTreeSet;
+
+use super::attempt::last_part;
+use super::compare::Reruns;
+use super::findings::{MET_NO_ROWS, overlap};
+use super::{Attempt, Outcome, Verdict};
+use crate::catalog::{Change, Difference, Kind, SchemaChange, Snapshot};
+use crate::diagnostic::{Finding, Place, Rerun, Severity};
+use crate::project::Migration;
+use crate::rules::Analysis;
+use crate::sql::{self, Span, Token, code_tokens};
+
+/// What the runs met.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Exercise {
+    /// The rows that each statement affected, in the first run and in the second.
+    counts: [Vec<u64>; 2],
+    filled_tables: BTreeSet<String>,
+    /// The statement at which a rerun failed.
+    failed: Option<Place>,
+}
+
+impl Exercise {
+    pub fn new(first: Attempt, reruns: Reruns, failed: Option<Place>) -> Self {
+        let second = reruns.attempts.into_iter().next().unwrap_or_default();
+        Self { counts: [first.counts, second.counts], filled_tables: reruns.filled, failed }
+    }
+
+    /// Whether the write at a place had any row to work on.
+    fn met_rows(&self, migration: &Migration, place: &Place) -> bool {
+        let (script, spans) = (&migration.script, statement_spans(migration));
+        let Some(at) = spans.iter().position(|span| overlap(&script.place(span.clone()), place)) else { return true };
+        let tokens = code_tokens(&script.text()[spans[at].clone()]);
+        if is_write(&tokens) {
+            return self.counts.iter().any(|counts| counts.get(at) != Some(&0));
+        }
+        // PostgreSQL reports no count for a block, a call or a conversion, so go by the tables that it names.
+        let is_inside = |token: &&Token| {
+            overlap(&script.place(spans[at].start + token.start..spans[at].start + token.end()), place)
+        };
+        let mut names: BTreeSet<String> = tokens.iter().filter(is_inside).filter_map(Token::name).collect();
+        for (start, body) in tokens.iter().filter_map(Token::string) {
+            let base = spans[at].start + start;
+            let inner = code_tokens(&body);
+            let inside =
+                inner.iter().filter(|token| overlap(&script.place(base + token.start..base + token.end()), place));
+            names.extend(inside.filter_map(Token::name));
+        }
+        if tokens.first().is_some_and(|verb| verb.is("alter")) {
+            names.extend(tokens.iter().filter_map(Token::name));
+        }
+        self.filled_tables.iter().filter_map(|table| last_part(table)).any(|table| names.contains(&table))
+    }
+}
+
+impl Outcome {
+    /// Fails a passing test if the analyzer finds an accumulating write that the runs had no rows for.
+    pub fn consult(&mut self, migration: &Migration, analysis: &Analysis) {
+        if !self.test.passed || self.test.details.is_empty() {
+            return;
+        }
+        for write in certain_failures(analysis).filter(|finding| finding.rerun == Some(Rerun::DataDrift)) {
+            if !self.exercise.met_rows(migration, &write.place) {
+                let message = format!(
+                    "{}. The runs met no rows here, so they could not show it",
+                    write.message.trim_end_matches('.')
+                );
+                let fix = write.fix.iter().map(String::as_str).chain(["To see it happen, load rows with --seed FILE."]);
+                let fix = Some(fix.collect::<Vec<_>>().join(" "));
+                self.findings.push(Finding { issue: MET_NO_ROWS.into(), message, fix, ..write.clone() });
+                self.test.passed = false;
+            }
+        }
+    }
+
+    /// After a failing rerun, adds what else the analyzer expects, so that nobody has to fix one run at a time.
+    pub fn add_later_findings(&mut self, analysis: &Analysis) {
+        if self.test.passed || !matches!(self.test.verdict, Verdict::Error | Verdict::SchemaDrift | Verdict::DataDrift)
+        {
+            return;
+        }
+        for expected in certain_failures(analysis) {
+            let Some(observed) = self.findings.first_mut() else { return };
+            let is_observed = match &self.exercise.failed {
+                // A block can hold several faults, and the run reached only the first.
+                Some(statement) if is_in_block(observed, statement) => overlap(&observed.place, &expected.place),
+                Some(statement) => overlap(statement, &expected.place) && observed.fix.is_none(),
+                None => overlap(&observed.place, &expected.place),
+            };
+            if is_observed {
+                observed.fix = observed.fix.take().or_else(|| expected.fix.clone());
+            } else {
+                self.findings.push(expected.clone());
+            }
+        }
+    }
+}
+
+/// The new constraints and the backfills of a first run that met no rows.
+pub(super) fn unmet(migration: &Migration, first: &Attempt, before: &Snapshot, made: &Difference) -> Vec<String> {
+    let was_empty = |table: &str| before.get(Kind::Table, "", table).is_some() && !before.rows.contains_key(table);
+    let constraints = made.schema.iter().filter(|item| was_empty(&item.key.parent)).filter_map(constraint);
+
+    let (text, spans) = (migration.script.text(), statement_spans(migration));
+    let backfills = spans.into_iter().zip(&first.counts).filter(|(_, count)| **count == 0).filter_map(|(span, _)| {
+        let verb = text[span.clone()].split(|c: char| !c.is_ascii_alphabetic()).next()?.to_uppercase();
+        let is_backfill = ["UPDATE", "MERGE"].contains(&verb.as_str())
+            || verb == "INSERT" && code_tokens(&text[span.clone()]).iter().any(|token| token.is("from"));
+        is_backfill.then(|| format!("the {verb} at line {}", migration.script.place(span).line))
+    });
+    constraints.chain(backfills).collect()
+}
+
+/// A change that existing rows could violate.
+fn constraint(item: &SchemaChange) -> Option<String> {
+    let (before, after) = match item.change {
+        Change::Added(after) => ("", after.definition.as_str()),
+        Change::Changed { before, after } => (before.definition.as_str(), after.definition.as_str()),
+        Change::Removed(_) => return None,
+    };
+    let is_filled_in = before.is_empty() && (after.contains(" default ") || after.contains(" generated "));
+    match item.key.kind {
+        Kind::Column if after.ends_with("not null") && !before.ends_with("not null") && !is_filled_in => {
+            Some(format!("NOT NULL on {}.{}", item.key.parent, item.key.name))
+        }
+        Kind::Index if after.starts_with("CREATE UNIQUE") && before != after => Some(format!("unique {}", item.key)),
+        kind if (Kind::PrimaryKey..=Kind::ExclusionConstraint).contains(&kind)
+            && before != after
+            && !after.ends_with("NOT VALID") =>
+        {
+            Some(item.key.to_string())
+        }
+        _ => None,
+    }
+}
+
+fn certain_failures(analysis: &Analysis) -> impl Iterator<Item = &Finding> {
+    analysis.idempotency.issues.iter().filter(|finding| finding.severity == Severity::Error)
+}
+
+fn is_in_block(observed: &Finding, statement: &Place) -> bool {
+    observed.place.line > statement.line && observed.place.end_line < statement.end_line
+}
+
+fn is_write(tokens: &[Token]) -> bool {
+    tokens.first().is_some_and(|verb| ["insert", "update", "delete", "merge", "with"].iter().any(|word| verb.is(word)))
+}
+
+/// One for each count that PostgreSQL reports, which it also does for a query with no statement.
+fn statement_spans(migration: &Migration) -> Vec<Span> {
+    let of_query = |query: &Span| {
+        let mut spans = sql::split(&migration.script.text()[query.clone()]).unwrap_or_default();
+        if spans.is_empty() {
+            spans.push(0..0);
+        }
+        spans.into_iter().map(move |span| query.start + span.start..query.start + span.end).collect::<Vec<_>>()
+    };
+    migration.queries.iter().flat_map(of_query).collect()
+}

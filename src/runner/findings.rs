@@ -1,0 +1,140 @@
+//! Turns what the runs did into a verdict, and into findings at the statements behind it.
+
+use std::time::Duration;
+
+use super::attempt::{first_statement, statement_naming};
+use super::compare::{Drift, Reruns};
+use super::exercise::Exercise;
+use super::failure::describe;
+use super::result::milliseconds;
+use super::{Attempt, Halt, Outcome, Run, Test, Verdict};
+use crate::diagnostic::{Finding, Place, Rerun, Severity};
+use crate::project::Migration;
+
+pub(super) const FIRST_RUN_FAILED: &str = "first_run_failed";
+const RERUN_FAILED: &str = "rerun_failed";
+const SCHEMA_DRIFT: &str = "rerun_changed_schema";
+const DATA_DRIFT: &str = "rerun_changed_data";
+const TRIGGER_TIMESTAMPS: &str = "rerun_touched_timestamps";
+const EMPTIES: &str = "rerun_empties";
+pub(super) const MET_NO_ROWS: &str = "rerun_met_no_rows";
+
+/// The id and summary of each finding that a test can give.
+pub const ISSUES: [(&str, &str); 7] = [
+    (FIRST_RUN_FAILED, "PostgreSQL rejects the migration the first time"),
+    (RERUN_FAILED, "PostgreSQL rejects the migration when it runs again"),
+    (SCHEMA_DRIFT, "A rerun succeeds and changes the schema"),
+    (DATA_DRIFT, "A rerun succeeds and changes rows or a sequence"),
+    (TRIGGER_TIMESTAMPS, "A rerun changes only timestamps that a trigger maintains"),
+    (EMPTIES, "A rerun drops and recreates a table or column"),
+    (MET_NO_ROWS, "A write that accumulates met no rows, so the rerun proved nothing about it"),
+];
+
+/// How many changes a finding's message spells out. The run's details hold them all.
+const NAMED_CHANGES: usize = 3;
+
+impl Outcome {
+    /// `first` is the first run, with the changes that it made.
+    pub(super) fn new(
+        migration: &Migration,
+        iterations: u32,
+        first: (Attempt, Vec<String>),
+        reruns: Reruns,
+        duration: Duration,
+    ) -> Self {
+        let (verdict, passed) = (reruns.verdict(), reruns.passed());
+        let attempts = [&first.0].into_iter().chain(&reruns.attempts);
+        let mut details: Vec<Run> = attempts.zip(1..).map(|(attempt, iteration)| Run::of(iteration, attempt)).collect();
+        details[0].changes = first.1;
+        let last = details.len();
+
+        let mut findings = Vec::new();
+        let failure = reruns.attempts.last().and_then(|attempt| attempt.failure.as_ref());
+        if let Some(failure) = failure {
+            let message = format!("Run {last} failed: {}", describe(failure));
+            let finding = Finding::new(RERUN_FAILED, Severity::Error, failure.place.clone(), message);
+            findings.push(Finding { rerun: Some(Rerun::Error), ..finding });
+        } else if let Some(drift) = &reruns.drift {
+            findings.push(of_drift(migration, last, drift));
+            details[last - 1].changes = drift.sentences.clone();
+        }
+        if passed {
+            findings.extend(of_recreation(migration, &reruns));
+        }
+        let test = Test { iterations, passed, duration: milliseconds(duration), verdict, details };
+        let reported = failure.map(|failure| failure.statement.clone());
+        Self { test, findings, exercise: Exercise::new(first.0, reruns, reported) }
+    }
+
+    pub(super) fn failing_first(iterations: u32, halt: &Halt) -> Self {
+        let mut outcome = Self::without_runs(iterations, Verdict::FailsFirst);
+        outcome.test.duration = milliseconds(halt.attempt.duration);
+        outcome.test.details.push(Run::of(1, &halt.attempt));
+        outcome.findings.push(halt.finding.clone());
+        outcome
+    }
+
+    pub(super) fn unparsable(iterations: u32, finding: Finding) -> Self {
+        let mut outcome = Self::without_runs(iterations, Verdict::FailsFirst);
+        let (errors, sqlstate) = (vec![finding.message.clone()], Some("42601".into()));
+        outcome.test.details.push(Run { success: false, errors, sqlstate, ..Run::of(1, &Attempt::default()) });
+        outcome.findings.push(finding);
+        outcome
+    }
+}
+
+impl Run {
+    fn of(iteration: u32, attempt: &Attempt) -> Self {
+        let failure = attempt.failure.as_ref();
+        let error =
+            failure.map(|failure| format!("{}:{}: {}", failure.place.file, failure.place.line, describe(failure)));
+        Self {
+            iteration,
+            success: failure.is_none(),
+            duration: milliseconds(attempt.duration),
+            changes: Vec::new(),
+            errors: error.into_iter().collect(),
+            sqlstate: failure.map(|failure| failure.sqlstate().to_owned()),
+        }
+    }
+}
+
+pub(super) fn overlap(a: &Place, b: &Place) -> bool {
+    a.file == b.file
+        && (a.line, a.column) <= (b.end_line, b.end_column)
+        && (b.line, b.column) <= (a.end_line, a.end_column)
+}
+
+/// The first few of a list, each without its further lines.
+pub(super) fn in_brief(items: &[String]) -> String {
+    let named: Vec<&str> = items.iter().take(NAMED_CHANGES).filter_map(|item| item.lines().next()).collect();
+    match items.len().saturating_sub(NAMED_CHANGES) {
+        0 => named.join("; "),
+        more => format!("{}; and {more} more", named.join("; ")),
+    }
+}
+
+fn of_drift(migration: &Migration, run: usize, drift: &Drift) -> Finding {
+    let place = place_naming(migration, &drift.clues.iter().map(String::as_str).collect::<Vec<_>>());
+    let message = format!("Run {run} {}", in_brief(&drift.sentences));
+    if drift.is_only_stamps {
+        let message = format!("{message}: only timestamps that a trigger maintains, so the test passes");
+        return Finding::new(TRIGGER_TIMESTAMPS, Severity::Note, place, message)
+            .with_fix("To leave them alone, have the UPDATE skip rows that already hold the new values.");
+    }
+    let (issue, rerun) =
+        if drift.is_schema { (SCHEMA_DRIFT, Rerun::SchemaDrift) } else { (DATA_DRIFT, Rerun::DataDrift) };
+    Finding { rerun: Some(rerun), ..Finding::new(issue, Severity::Error, place, message) }
+}
+
+fn of_recreation(migration: &Migration, reruns: &Reruns) -> Option<Finding> {
+    let first = reruns.recreated.first()?;
+    let names: Vec<String> = reruns.recreated.iter().map(ToString::to_string).collect();
+    let them = if names.len() == 1 { "it" } else { "them" };
+    let message = format!("A rerun drops and recreates {}, which empties {them}", in_brief(&names));
+    Some(Finding::new(EMPTIES, Severity::Note, place_naming(migration, &["drop", &first.name, &first.parent]), message))
+}
+
+fn place_naming(migration: &Migration, names: &[&str]) -> Place {
+    migration.script.place(statement_naming(migration, names).unwrap_or_else(|| first_statement(migration)))
+}

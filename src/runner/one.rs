@@ -1,0 +1,71 @@
+//! Tests one migration by the faithful method.
+
+use std::time::Instant;
+
+use super::compare::{Judge, rerun_faithfully};
+use super::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations, exercise};
+use crate::error::{ErrorCode, Result};
+use crate::project::Project;
+use crate::scratch::ServerInfo;
+use crate::sql;
+
+#[derive(Debug, Clone)]
+pub struct MigrationTest {
+    /// `None` if the migration is blank or does not parse, so that none was needed.
+    pub server: Option<ServerInfo>,
+    pub outcome: Outcome,
+    /// New constraints and backfills that met no rows.
+    pub not_exercised: Vec<String>,
+    /// What was stood in or skipped.
+    pub notes: Vec<String>,
+}
+
+pub fn test_migration(context: Context, project: &Project, index: usize, iterations: u32) -> Result<MigrationTest> {
+    check_iterations(iterations)?;
+    let migration = &project.migrations[index];
+    let outcome = Outcome::without_runs(iterations, Verdict::Idempotent);
+    let mut result = MigrationTest { server: None, outcome, not_exercised: Vec::new(), notes: Vec::new() };
+    if let Err(error) = sql::split(migration.script.text()) {
+        result.outcome = Outcome::unparsable(iterations, error.finding(&migration.script));
+    } else if !migration.is_blank() {
+        let mut database = Database::open(context, project, index).map_err(cannot_test)?;
+        match run(&mut database, index, &mut result).map_err(|error| cannot_test(database.explain(error)))? {
+            Some(halt) if halt.index == index => result.outcome = Outcome::failing_first(iterations, &halt),
+            Some(halt) => {
+                result.outcome = Outcome::without_runs(iterations, Verdict::NotRun);
+                result.outcome.findings.push(halt.finding);
+            }
+            None => {}
+        }
+        result.server = Some(database.server().clone());
+        result.notes.extend(database.notes());
+    }
+    Ok(result)
+}
+
+fn run(database: &mut Database, index: usize, result: &mut MigrationTest) -> Result<Option<Halt>> {
+    let (migration, iterations) = (&database.project.migrations[index], result.outcome.test.iterations);
+    if let Some(halt) = database.before(index)? {
+        return Ok(Some(halt));
+    }
+    let (started, mut before) = (Instant::now(), database.snapshot()?);
+    let attempt = match database.first_run(index)? {
+        Ok(attempt) => attempt,
+        Err(halt) => return Ok(Some(halt)),
+    };
+    let first = database.snapshot()?;
+    database.count_stand_ins_as_present(&mut before, &first);
+    let made = Judge::of(migration).diff(&before, &first);
+    result.not_exercised = exercise::unmet(migration, &attempt, &before, &made);
+    let reruns = rerun_faithfully(database, migration, &first, iterations)?;
+    result.outcome = Outcome::new(migration, iterations, (attempt, made.sentences()), reruns, started.elapsed());
+
+    match database.finish_from(database.plan.position_of(index) + 1) {
+        // The afterCurrent hooks come after the comparisons, so they cannot change the verdict.
+        Err(error) if matches!(error.code, ErrorCode::Setup | ErrorCode::ServerUnsuitable) => {
+            result.notes.push(error.message)
+        }
+        outcome => outcome?,
+    }
+    Ok(None)
+}

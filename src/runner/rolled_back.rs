@@ -1,0 +1,162 @@
+//! The fast method: all reruns of a migration in one transaction, which is always rolled back.
+//!
+//! Whenever its answer could differ from that of the faithful method, it gives none.
+
+use std::collections::HashMap;
+
+use super::attempt;
+use super::compare::{Judge, Reruns};
+use super::connection::Connection;
+use super::{Database, Failure};
+use crate::catalog::{self, Snapshot, Touched, Watch};
+use crate::error::{ErrorCode, Result};
+use crate::project::Migration;
+
+/// What a commit and a new connection would do. Deferred triggers fire first, under the migration's own settings.
+const END_OF_RUN: &str = "set constraints all immediate; close all; set session authorization default; reset all; \
+                          set local statement_timeout = 0; deallocate all; discard temp";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// Only the objects and tables that the transaction wrote. This can clear a migration, but not convict it.
+    Touched,
+    Everything,
+}
+
+enum Answer {
+    Final(Reruns),
+    ReadEverything,
+    UseNewConnection,
+    None,
+}
+
+/// `None` if only the faithful method can tell. Leaves the database as it was, or else marks it as off its plan.
+pub(super) fn rerun(
+    database: &mut Database,
+    watch: &mut Watch,
+    migration: &Migration,
+    iterations: u32,
+) -> Result<Option<Reruns>> {
+    if !attempt::is_atomic(migration) {
+        return Ok(None);
+    }
+    let migration = database.admit(migration)?;
+    let mut reading = Reading::Touched;
+    loop {
+        match (Trial { database, watch, migration: &migration, iterations, reading }).run() {
+            Ok(Answer::Final(reruns)) => return Ok(Some(reruns)),
+            Ok(Answer::ReadEverything) => reading = Reading::Everything,
+            Ok(Answer::UseNewConnection) => database.connection = None,
+            Ok(Answer::None) => return Ok(None),
+            // An owner who is no superuser may not be able to read everything.
+            Err(error) if error.code == ErrorCode::Server => {
+                database.leave_plan();
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+struct Trial<'t, 'd> {
+    database: &'t mut Database<'d>,
+    watch: &'t mut Watch,
+    migration: &'t Migration,
+    iterations: u32,
+    reading: Reading,
+}
+
+impl Trial<'_, '_> {
+    fn run(mut self) -> Result<Answer> {
+        let mut connection = self.database.take_connection()?;
+        if !connection.counts_writes {
+            return Ok(Answer::None);
+        }
+        self.database.sequences.remember(&connection.session)?;
+        let first = match self.reading {
+            Reading::Touched => None,
+            Reading::Everything => Some(self.database.narrowed(catalog::snapshot(&connection.session)?)),
+        };
+        let (mut touched, mut parts) = (Touched::default(), Vec::new());
+        connection.begin()?;
+        self.watch.start(&connection.session)?;
+        let answer = self.reruns(&connection, first.as_ref(), &mut touched, &mut parts)?;
+
+        // Even a clean rerun moves rows and uses up column numbers, so none is ever committed.
+        let traces = connection.end("rollback")?.map_err(|error| crate::error::Error::from(&*error))?;
+        self.database.sequences.restore(&connection.session, &traces.sequences)?;
+        let answer = match answer {
+            Answer::Final(reruns) if !parts.is_empty() => {
+                self.clear(reruns, &touched.read_replaced(&connection.session)?, &touched, &parts)
+            }
+            answer => answer,
+        };
+        self.database.connection = connection.cleaned(self.migration, &traces, self.database.habits())?;
+        Ok(answer)
+    }
+
+    fn reruns(
+        &mut self,
+        connection: &Connection,
+        first: Option<&Snapshot>,
+        touched: &mut Touched,
+        parts: &mut Vec<Snapshot>,
+    ) -> Result<Answer> {
+        let (session, mut reruns) = (&connection.session, Reruns::default());
+        for run in 2..=self.iterations {
+            if run > 2 {
+                session.execute(&format!("reset all; {}", self.database.habits().settings()))?;
+            }
+            let attempt = attempt::send(session, self.migration)?;
+            if let Some(failure) = attempt.failure.clone() {
+                reruns.add(attempt);
+                return Ok(match run {
+                    2 => trust(&failure, connection, reruns),
+                    // Run 2 may already have drifted.
+                    _ if first.is_none() => Answer::ReadEverything,
+                    _ => Answer::None,
+                });
+            }
+            reruns.add(attempt);
+            if session.send(END_OF_RUN)?.error.is_some() {
+                return Ok(Answer::None);
+            }
+            let Some(first) = first else {
+                self.watch.update(session, touched)?;
+                parts.push(touched.read(session)?);
+                if touched.is_wide {
+                    return Ok(Answer::ReadEverything);
+                }
+                continue;
+            };
+            if !reruns.compare(Judge::of(self.migration), first, &self.database.narrowed(catalog::read_all(session)?)) {
+                // Run 3 shares its transaction with run 2, as no real run does.
+                return Ok(if run == 2 { Answer::Final(reruns) } else { Answer::None });
+            }
+        }
+        Ok(Answer::Final(reruns))
+    }
+
+    /// `replaced` is what the rolled-back runs overwrote, and `parts` what each of them put in its place.
+    fn clear(&self, mut reruns: Reruns, replaced: &Snapshot, touched: &Touched, parts: &[Snapshot]) -> Answer {
+        let judge = Judge::of(self.migration);
+        let is_unchanged = |part: &Snapshot| reruns.compare(judge, replaced, part) && !has_rename(replaced, part);
+        if !touched.is_wide && parts.iter().all(is_unchanged) { Answer::Final(reruns) } else { Answer::ReadEverything }
+    }
+}
+
+/// On a new connection, run 2 is the faithful run but for the queries that came before it in its transaction.
+fn trust(failure: &Failure, connection: &Connection, reruns: Reruns) -> Answer {
+    match &failure.sqlstate()[..2] {
+        "25" | "53" | "58" | "XX" => Answer::None,
+        "42" if !failure.is_in_function() => Answer::Final(reruns),
+        _ if connection.is_new => Answer::Final(reruns),
+        _ => Answer::UseNewConnection,
+    }
+}
+
+/// A rename changes the text of objects that nothing wrote.
+fn has_rename(before: &Snapshot, after: &Snapshot) -> bool {
+    let names: HashMap<_, _> = before.objects.iter().map(|(key, object)| ((key.kind, object.id), key)).collect();
+    after.objects.iter().any(|(key, object)| names.get(&(key.kind, object.id)).is_some_and(|old| *old != key))
+}
