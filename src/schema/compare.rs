@@ -4,31 +4,21 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::model::{Detail, Id, Kind, Mark, Model, Name, Sample, Value, readable};
-use super::rows::{counted_position, sample_of};
+use super::model::{Detail, Id, Kind, Mark, Model, Name, readable};
+use super::rows::Contents;
 use super::run::Memory;
 use super::{Drift, Event, Site, What};
 
 /// An object by what a dump would show of it, so that a copy under another id compares equal.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Description {
+struct Description {
     id: Id,
     kind: Kind,
     /// The label of the object that it is a part of.
     whole: String,
     facets: BTreeMap<Name, String>,
-    rows: Vec<DescribedRow>,
-    deleted_at: Option<(usize, bool)>,
-    position: Option<Value>,
+    contents: Contents,
     /// When the run last changed it, or something that it refers to.
     touched: Mark,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-struct DescribedRow {
-    cells: Vec<(Name, Value)>,
-    doubtful: bool,
-    written_at: usize,
 }
 
 type Descriptions = BTreeMap<String, Description>;
@@ -68,10 +58,12 @@ pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memo
         };
         events.extend(what.map(|what| Event { site: site_of(new.touched), what }));
         if let Some(old) = first.get(label) {
-            events.extend(
-                compare_rows(label, old, new).map(|(step, what)| Event { site: site_of_step(memory, step), what }),
-            );
-            events.extend(compare_positions(label, old, new).map(|what| Event { site: site_of(new.touched), what }));
+            for (step, what) in new.contents.drift_from(&old.contents, label) {
+                events.push(Event {
+                    site: step.map_or_else(|| site_of(new.touched), |step| site_of_step(memory, step)),
+                    what,
+                });
+            }
         }
     }
     for (label, old) in
@@ -169,93 +161,16 @@ fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
         _ => ("kind", String::new()),
     };
     facets.insert(facet.into(), detail);
-    let holds_rows = matches!(object.kind, Kind::Table | Kind::MaterializedView);
-    let sample = if holds_rows { sample_of(model, start, id) } else { std::sync::Arc::<Sample>::default() };
-    let cells =
-        |row: &super::Row| model.columns(id).map(|column| (model[column].name.clone(), row.get(column))).collect();
-    let row = |row: &std::sync::Arc<super::Row>| DescribedRow {
-        cells: cells(row),
-        doubtful: row.doubtful,
-        written_at: row.written_at,
-    };
     Description {
         id,
         kind: object.kind,
         whole: model.label(model.whole_of(id).or(object.index().map(|index| index.table)).unwrap_or(object.parent)),
         facets,
-        rows: sample.rows.iter().map(row).collect(),
-        deleted_at: sample.deleted_at,
-        position: counted_position(model, id).cloned(),
+        contents: Contents::of(model, start, id),
         touched,
     }
 }
 
 fn changed_facet<'a>(old: &'a Description, new: &'a Description) -> Option<&'a str> {
     old.facets.keys().chain(new.facets.keys()).find(|&key| old.facets.get(key) != new.facets.get(key)).map(|key| &**key)
-}
-
-/// Each row that the second run added or changed, or else its deletion of rows, with the step that did it.
-fn compare_rows<'a>(label: &'a str, old: &'a Description, new: &'a Description) -> impl Iterator<Item = (usize, What)> {
-    let mut unmatched: Vec<&DescribedRow> = old.rows.iter().collect();
-    let mut changed = Vec::new();
-    for row in &new.rows {
-        match unmatched.iter().position(|earlier| differences(earlier, row).next().is_none()) {
-            Some(at) => drop(unmatched.remove(at)),
-            None => changed.push(row),
-        }
-    }
-    let finding = |drift, is_doubtful: bool, problem: String| {
-        if is_doubtful { What::Unknown(format!("it may be that {problem}")) } else { What::Drifts(drift, problem) }
-    };
-    let deleted = new.deleted_at.filter(|_| changed.is_empty() && !unmatched.is_empty());
-    let deleted = deleted.map(|(step, doubtful)| {
-        (step, finding(Drift::Rewrites, doubtful, format!("the second run deletes more rows from {label}")))
-    });
-    let grows = new.rows.len() > old.rows.len();
-    let changed = changed.into_iter().map(move |row| {
-        let closest = unmatched.iter().min_by_key(|earlier| differences(earlier, row).count()).filter(|_| !grows);
-        let Some(closest) = closest else {
-            return (
-                row.written_at,
-                finding(Drift::Inserts, row.doubtful, format!("each run adds its rows to {label} again")),
-            );
-        };
-        let columns: Vec<_> = differences(closest, row).collect();
-        let is_doubtful = row.doubtful || columns.iter().all(|(_, doubtful)| *doubtful);
-        let names: Vec<&str> = columns.iter().map(|(name, _)| &***name).collect();
-        (
-            row.written_at,
-            finding(
-                Drift::Rewrites,
-                is_doubtful,
-                format!("each run gives {} in {label} another value", names.join(", ")),
-            ),
-        )
-    });
-    changed.chain(deleted)
-}
-
-/// The columns in which two rows differ, each with whether that is in doubt.
-fn differences<'a>(old: &'a DescribedRow, new: &'a DescribedRow) -> impl Iterator<Item = (&'a Name, bool)> {
-    new.cells.iter().filter_map(|(name, value)| {
-        let (_, earlier) = old.cells.iter().find(|(other, _)| other == name)?;
-        (!earlier.is_same(value)).then(|| (name, is_in_doubt(earlier, value)))
-    })
-}
-
-/// A value that comes from the clock or at random differs, whatever else went into it.
-fn is_in_doubt(old: &Value, new: &Value) -> bool {
-    let (old, new) = (old.symbol(), new.symbol());
-    (old.doubtful || new.doubtful) && old.epoch == new.epoch
-}
-
-fn compare_positions(label: &str, old: &Description, new: &Description) -> Option<What> {
-    let (before, after) =
-        old.position.as_ref().zip(new.position.as_ref()).filter(|(before, after)| !before.is_same(after))?;
-    let problem = format!("each run leaves {label} at another value");
-    Some(if is_in_doubt(before, after) {
-        What::Unknown(format!("it may be that {problem}"))
-    } else {
-        What::Drifts(Drift::Sequence, problem)
-    })
 }

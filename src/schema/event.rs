@@ -82,6 +82,15 @@ pub enum Idiom {
     OnConflict,
 }
 
+impl Event {
+    /// One reason why a statement is unknown is enough.
+    pub(super) fn repeats(&self, earlier: &Self) -> bool {
+        self.site == earlier.site
+            && (self.what == earlier.what
+                || matches!((&self.what, &earlier.what), (What::Unknown(_), What::Unknown(_))))
+    }
+}
+
 impl Failure {
     pub fn new(sqlstate: &str, cause: Cause, message: impl Into<String>) -> Self {
         Self { sqlstate: sqlstate.into(), cause, message: message.into() }

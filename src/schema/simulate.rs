@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::model::{Id, Kind, Model, Object};
 use super::resolve::{Session, parse_search_path};
 use super::run::{Memory, Pass, Run};
-use super::{Event, Observer, What, compare};
+use super::{Event, Observer, Site, What, compare};
 use crate::sql::Statement;
 
 /// Who connects to what, and with which settings.
@@ -21,6 +21,8 @@ pub struct Environment {
 pub struct Simulation {
     /// In the order of the script.
     pub events: Vec<Event>,
+    /// Where the second run drops a table or column that the first had left, and so empties it.
+    pub losses: Vec<Site>,
 }
 
 impl Environment {
@@ -84,5 +86,5 @@ pub fn simulate(
     let mut events = memory.events;
     events.extend(drift);
     events.sort_by_key(|event| (event.site.span.start, event.site.action));
-    Simulation { events }
+    Simulation { events, losses: memory.losses }
 }

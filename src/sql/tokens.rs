@@ -28,6 +28,10 @@ pub struct Token<'a> {
 
 /// `None` if the text cannot be scanned, as with an unterminated string.
 pub fn tokens(text: &str) -> Option<Vec<Token<'_>>> {
+    // pg_query makes a slice from a null pointer when there are no tokens.
+    if text.bytes().all(|byte| byte.is_ascii_whitespace() || byte == 0x0b) {
+        return Some(Vec::new());
+    }
     let scanned = pg_query::scan_tokens(text).ok()?;
     let token = |raw: pg_query::protobuf::ScanToken| {
         let written = text.get(raw.start as usize..raw.end as usize)?;

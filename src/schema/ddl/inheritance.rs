@@ -58,7 +58,11 @@ impl Run<'_, '_> {
             object.uses.push(if bound.is_some() { Use::automatic(parent) } else { Use::normal(parent) });
             let values = |b: &pg::PartitionBoundSpec| {
                 let listed = b.listdatums.iter().chain(&b.lowerdatums).chain(&b.upperdatums);
-                format!("{} {}", b.remainder, fingerprint(listed.filter_map(AsTree::tree)))
+                if b.is_default {
+                    "default".to_owned()
+                } else {
+                    format!("{} {}", b.remainder, fingerprint(listed.filter_map(AsTree::tree)))
+                }
             };
             object.set("partition bound", bound.map(values).as_deref());
         });

@@ -103,7 +103,11 @@ impl Run<'_, '_> {
         let generated =
             each_as!(definition.constraints, Constraint).find(|c| c.contype() == pg::ConstrType::ConstrGenerated);
         match generated.zip(self.model.column(table, &definition.colname)) {
-            Some((constraint, column)) => self.set_generation(column, &constraint.raw_expr),
+            Some((constraint, column)) => {
+                self.model
+                    .edit(column, |column| column.set("virtual", (constraint.generated_kind == "v").then_some("")));
+                self.set_generation(column, &constraint.raw_expr)
+            }
             None => Ok(()),
         }
     }

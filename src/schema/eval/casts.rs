@@ -1,11 +1,11 @@
 //! Conversions between values, the `reg*` types included.
 
+use super::strings::quote_name;
 use crate::schema::Cause;
 use crate::schema::model::{Category, DataType, Id, Kind, Symbol, Value};
 use crate::schema::resolve::Address;
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::{NodeEnum, node_as};
-use crate::sql::quote_identifier;
 
 impl Run<'_, '_> {
     /// Converting a value twice is taken to give what converting it once does.
@@ -94,9 +94,9 @@ impl Run<'_, '_> {
 
     fn visible_name(&self, id: Id) -> String {
         let object = &self.model[id];
-        match quote_identifier(&object.name) {
+        match quote_name(&object.name) {
             name if !object.kind.lives_in_schema() || self.is_visible(id) => name,
-            name => format!("{}.{name}", quote_identifier(&self.model[object.parent].name)),
+            name => format!("{}.{name}", quote_name(&self.model[object.parent].name)),
         }
     }
 

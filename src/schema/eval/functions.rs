@@ -177,7 +177,9 @@ impl Run<'_, '_> {
                 }
                 _ => Value::text(&self.text_of(data_type)),
             },
-            ("pg_get_function_identity_arguments", [Value::Object(id)]) => Value::text(&self.model.signature_text(*id)),
+            ("pg_get_function_identity_arguments" | "oidvectortypes", [Value::Object(id)]) => {
+                Value::text(&self.model.signature_text(*id))
+            }
             ("obj_description", [Value::Object(id), ..]) => {
                 self.model[*id].property("comment").map_or(Value::Null, Value::text)
             }

@@ -1,6 +1,6 @@
 //! The text functions that migrations use to build names and SQL.
 
-use crate::schema::model::Value;
+use crate::schema::model::{Value, readable};
 use crate::schema::run::Run;
 use crate::sql::{quote_identifier, quote_literal};
 
@@ -21,7 +21,7 @@ impl Run<'_, '_> {
             ("concat_ws", [separator, ..]) => present(1).collect::<Vec<_>>().join(separator),
             ("quote_nullable", _) if arguments == [Value::Null] => "NULL".to_owned(),
             _ if arguments.contains(&Value::Null) => return None,
-            ("quote_ident", [text]) => quote_identifier(text),
+            ("quote_ident", [text]) => quote_name(text),
             ("quote_literal" | "quote_nullable", [text]) => quote_literal(text),
             ("array_to_string", [_, separator]) => match &arguments[0] {
                 Value::Array(items) => items.iter().map(|item| self.text_of(item)).collect::<Vec<_>>().join(separator),
@@ -80,6 +80,12 @@ impl Run<'_, '_> {
     }
 }
 
+/// An unknown part is taken to need no quotes.
+pub fn quote_name(name: &str) -> String {
+    let plain = readable(name).replace('…', "x");
+    if quote_identifier(&plain) == plain { name.to_owned() } else { quote_identifier(name) }
+}
+
 pub fn bounded(text: &str) -> Option<Value> {
     (text.len() <= MAX_TEXT_BYTES).then(|| Value::text(text))
 }
@@ -98,7 +104,7 @@ fn format(template: &str, arguments: &[Value], texts: &[&str]) -> Option<String>
             next = options.strip_suffix('$')?.parse::<usize>().ok()?.checked_sub(1)?;
         }
         result += &match (&conversion[..1], *texts.get(next)?) {
-            ("I", text) => quote_identifier(text),
+            ("I", text) => quote_name(text),
             ("L", _) if arguments[next] == Value::Null => "NULL".to_owned(),
             ("L", text) => quote_literal(text),
             (_, text) => text.to_owned(),

@@ -147,7 +147,14 @@ impl Model {
             Kind::Root => "the database".to_owned(),
             Kind::Default | Kind::Contents => format!("the {noun} of {}", self.label(object.parent)),
             Kind::Privilege => format!("the {noun} of {} on {}", self.signature_text(id), self.label(object.parent)),
-            Kind::DefaultPrivilege => format!("the {noun} on {} for {}", object.name, self.signature_text(id)),
+            Kind::DefaultPrivilege => {
+                format!(
+                    "the {noun} on {} for {} in {}",
+                    object.name,
+                    self.signature_text(id),
+                    self.label(object.parent)
+                )
+            }
             Kind::Member => {
                 let member = format!("{} {}", object.name, self.signature_text(id));
                 format!("{} in {}", member.trim_end(), self.label(object.parent))

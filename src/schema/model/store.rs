@@ -33,7 +33,7 @@ pub struct Mark {
 #[derive(Debug, Clone)]
 pub struct Change {
     pub id: Id,
-    /// `None` if it was created since.
+    /// `None` if it was created since. An assumed object counts as having been there.
     pub before: Option<Arc<Object>>,
     /// The moment of its last change.
     pub last: Mark,
@@ -133,6 +133,10 @@ impl Model {
         let mut positions = rustc_hash::FxHashMap::default();
         let mut changes: Vec<Change> = Vec::new();
         for (offset, (id, before)) in entries.iter().enumerate() {
+            // An assumed object was there all along.
+            if before.is_none() && self[*id].assumed {
+                continue;
+            }
             let last = Mark { changes: mark.changes + offset, ..mark };
             let position = *positions.entry(*id).or_insert(changes.len());
             match changes.get_mut(position) {

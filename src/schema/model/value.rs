@@ -58,8 +58,9 @@ pub struct Row {
     pub choices: Vec<(u64, bool)>,
     /// A step that may or may not have reached it changed it.
     pub doubtful: bool,
-    /// The step that wrote it last.
-    pub written_at: usize,
+    /// The step that inserted it, and the steps that have changed its cells since, in order.
+    pub inserted_at: usize,
+    pub updated_at: Vec<(Id, usize)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -166,7 +167,14 @@ pub fn readable(text: &str) -> String {
 
 impl Row {
     pub fn earlier() -> Self {
-        Self { cells: Vec::new(), origin: Origin::Earlier, choices: Vec::new(), doubtful: false, written_at: 0 }
+        Self {
+            cells: Vec::new(),
+            origin: Origin::Earlier,
+            choices: Vec::new(),
+            doubtful: false,
+            inserted_at: 0,
+            updated_at: Vec::new(),
+        }
     }
 
     pub fn get(&self, column: Id) -> Value {

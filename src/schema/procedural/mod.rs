@@ -86,7 +86,9 @@ impl Run<'_, '_> {
             }
             return Ok(opaque);
         };
-        let (result, frame) = self.within(&object, routine, bind(routine, written, arguments), |run| {
+        let given = bind(routine, written, arguments).into_iter().zip(&object.signature);
+        let parameters = given.map(|(value, data_type)| self.cast(value, data_type)).collect::<Outcome<_>>()?;
+        let (result, frame) = self.within(&object, routine, parameters, |run| {
             let result = run.run_program(&program, routine)?;
             Ok((result, run.frames.last().cloned().unwrap_or_default()))
         })?;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::drift::finding;
 use super::triggers::{INSERT, Timing};
 use super::{MAX_ROWS, Target, is_earlier, written};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
 use crate::schema::model::{Id, Index, Origin, Row, Sample, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
-use crate::schema::{Cause, Drift, Failure, Idiom, What};
+use crate::schema::{Cause, Drift, Failure, Idiom};
 use crate::sql::ast::{self, each_as, node_as, pg};
 
 /// A unique index, and whether `ON CONFLICT` covers it.
@@ -85,7 +86,8 @@ impl Run<'_, '_> {
             origin: if is_certain { Origin::Inserted } else { Origin::Derived },
             choices: Vec::new(),
             doubtful: self.certainty == Certainty::Doubtful && self.is_rerun(),
-            written_at: self.step(),
+            inserted_at: self.step(),
+            updated_at: Vec::new(),
         };
         row.cells.retain(|(_, value)| !value.is_same(&Self::default_marker()));
         for column in self.model.columns(table).collect::<Vec<_>>() {
@@ -169,11 +171,7 @@ impl Run<'_, '_> {
     }
 
     fn report_insert(&mut self, row: &Row, problem: String) {
-        self.report(if row.doubtful {
-            What::Unknown(format!("it may be that {problem}"))
-        } else {
-            What::Drifts(Drift::Inserts, problem)
-        });
+        self.report(finding(Drift::Inserts, row.doubtful, problem));
     }
 
     /// Whether the present run made the table.

@@ -4,6 +4,7 @@
 //! cannot be decided splits that row into one that matches and one that does not.
 
 mod delete;
+mod drift;
 mod insert;
 mod merge;
 mod triggers;
@@ -15,6 +16,8 @@ use super::eval::{Binding, Cells};
 use super::model::{DefaultValue, Detail, Id, Kind, Link, Mark, Model, Object, Origin, Row, Sample, Symbol, Value};
 use super::run::{Outcome, Run};
 use crate::sql::ast::{NodeEnum, pg};
+
+pub use drift::Contents;
 
 /// How many rows stand for one table.
 const MAX_ROWS: usize = 100;
@@ -32,18 +35,12 @@ impl Target<'_> {
 }
 
 /// A table's rows. One that the migration made starts empty.
-pub fn sample_of(model: &Model, start: Mark, table: Id) -> Arc<Sample> {
+fn sample_of(model: &Model, start: Mark, table: Id) -> Arc<Sample> {
     match contents(model, table) {
         Some(Detail::Rows(sample)) => Arc::clone(sample),
         _ if start.precedes(table) && !model[table].assumed => Arc::default(),
         _ => Arc::new(Sample { rows: vec![Arc::new(Row::earlier())], ..Sample::default() }),
     }
-}
-
-/// A sequence's last value, unless it only moved because inserts burnt values.
-pub fn counted_position(model: &Model, sequence: Id) -> Option<&Value> {
-    let id = model.find(Kind::Contents, sequence, "").filter(|&id| model[id].property("counts").is_some())?;
-    if let Detail::Position(position) = &model[id].detail { Some(position) } else { None }
 }
 
 fn contents(model: &Model, relation: Id) -> Option<&Detail> {
@@ -88,7 +85,7 @@ impl Run<'_, '_> {
         let value = self.default_for(column);
         for row in sample.rows.iter_mut().map(Arc::make_mut) {
             row.set(column, value.clone());
-            row.written_at = self.step();
+            row.updated_at.push((column, self.step()));
         }
         self.store(table, sample);
     }

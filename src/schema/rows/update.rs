@@ -185,10 +185,12 @@ impl Run<'_, '_> {
         if fires_triggers {
             new = self.fire(table, Timing::Before, UPDATE, Some(Arc::clone(old)), Some(new))?;
         }
-        if new.cells.iter().any(|(column, value)| !value.is_same(&old.get(*column))) {
+        let changed = new.cells.iter().filter(|(column, value)| !value.is_same(&old.get(*column)));
+        for column in changed.map(|(column, _)| *column).collect::<Vec<_>>() {
             let row = Arc::make_mut(&mut new);
             row.doubtful |= self.certainty == Certainty::Doubtful && self.is_rerun();
-            row.written_at = self.step();
+            row.updated_at.retain(|(other, _)| *other != column);
+            row.updated_at.push((column, self.step()));
         }
         Some(new)
     }

@@ -51,6 +51,8 @@ pub struct Memory {
     pub events: Vec<Event>,
     /// Each statement that ran, with the model's state before it.
     pub steps: Vec<(Mark, Site)>,
+    /// Where the second run drops a table or column that the first had left.
+    pub losses: Vec<Site>,
     /// Objects whose name PostgreSQL chose.
     pub unnamed: FxHashSet<Id>,
     /// Open conditions that the first run took to be true.
@@ -95,6 +97,7 @@ impl Memory {
             start: model.mark(),
             events: Vec::new(),
             steps: Vec::new(),
+            losses: Vec::new(),
             unnamed: FxHashSet::default(),
             assumptions: FxHashSet::default(),
             vacated: FxHashMap::default(),
@@ -287,7 +290,7 @@ impl<'a, 'o> Run<'a, 'o> {
     fn report_at(&mut self, site: Site, what: What) {
         let event = Event { site, what };
         let mut recent = self.memory.events.iter().rev().take(16);
-        if self.muted == 0 && !recent.any(|earlier| *earlier == event) {
+        if self.muted == 0 && !recent.any(|earlier| event.repeats(earlier)) {
             self.memory.events.push(event);
         }
     }

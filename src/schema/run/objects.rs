@@ -265,6 +265,15 @@ impl Run<'_, '_> {
     fn remove(&mut self, objects: &[Id]) {
         for &id in objects {
             self.vacate(id);
+            let is_stored = self.model.relation_of(id).is_some_and(|table| self.model[table].kind == Kind::Table);
+            let holds_data = is_stored && matches!(self.model[id].kind, Kind::Table | Kind::Column);
+            if self.is_rerun()
+                && holds_data
+                && !self.started.precedes(id)
+                && self.memory.losses.last() != Some(&self.site)
+            {
+                self.memory.losses.push(self.site.clone());
+            }
             if self.is_rerun() {
                 self.dropped.insert((self.model[id].kind.family(), self.model[id].name.clone()));
             }

@@ -40,6 +40,10 @@ pub fn sqlstate_of(condition: &str) -> &str {
     CONDITIONS.iter().find(|(name, _)| *name == condition).map_or(condition, |(_, code)| code)
 }
 
+pub fn condition_of(sqlstate: &str) -> Option<&'static str> {
+    CONDITIONS.iter().find(|(_, code)| *code == sqlstate).map(|(name, _)| *name)
+}
+
 /// Whether `WHEN condition` handles an error. A code that ends in 000 covers its whole class.
 pub fn catches(condition: &str, sqlstate: &str) -> bool {
     let code = sqlstate_of(condition);

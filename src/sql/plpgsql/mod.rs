@@ -8,7 +8,7 @@ mod parser;
 
 use std::sync::OnceLock;
 
-pub use conditions::{catches, sqlstate_of};
+pub use conditions::{catches, condition_of, sqlstate_of};
 pub use parser::parse;
 
 use super::ast::{self, AsTree, NodeEnum, node_as, pg};

@@ -77,7 +77,7 @@ pub static CATALOGS: &[Catalog] = &[
         ("enumtypid", Oid), ("enumlabel", Computed(|s, e| Some(Value::Text(s.model[e.id].labels()?.get(e.part)?.clone())))),
     ]),
     catalog("pg_proc", of!(Function | Procedure | Aggregate), &[
-        ("oid", Oid), ("proname", Name), ("pronamespace", Namespace),
+        ("oid", Oid), ("proname", Name), ("proargtypes", Oid), ("pronamespace", Namespace),
         ("pronargs", Computed(|s, e| Some(Value::Int(s.model[e.id].signature.len() as i64)))),
         ("prokind", Computed(|s, e| Some(Value::text(&s.model[e.id].kind.noun()[..1])))),
     ]),

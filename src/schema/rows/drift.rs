@@ -1,0 +1,122 @@
+//! How a table's rows or a sequence's position differ between two runs.
+
+use super::sample_of;
+use crate::schema::model::{Detail, Id, Kind, Mark, Model, Name, Row, Value};
+use crate::schema::{Drift, What};
+
+/// By column name, so that a table compares with its recreated self.
+#[derive(Default)]
+pub struct Contents {
+    rows: Vec<NamedRow>,
+    deleted_at: Option<(usize, bool)>,
+    /// Left out where it only moved because inserts burnt values.
+    position: Option<Value>,
+}
+
+struct NamedRow {
+    cells: Vec<Cell>,
+    doubtful: bool,
+    inserted_at: usize,
+}
+
+struct Cell {
+    column: Name,
+    value: Value,
+    updated_at: Option<usize>,
+}
+
+impl Contents {
+    pub fn of(model: &Model, start: Mark, relation: Id) -> Self {
+        if !matches!(model[relation].kind, Kind::Table | Kind::MaterializedView) {
+            let counted = model.find(Kind::Contents, relation, "").filter(|&id| model[id].property("counts").is_some());
+            return match counted.map(|id| &model[id].detail) {
+                Some(Detail::Position(position)) => Self { position: Some(position.clone()), ..Self::default() },
+                _ => Self::default(),
+            };
+        }
+        let named = |row: &Row| {
+            let updated_at = |column| row.updated_at.iter().rfind(|(id, _)| *id == column).map(|(_, step)| *step);
+            let cell = |id| Cell { column: model[id].name.clone(), value: row.get(id), updated_at: updated_at(id) };
+            NamedRow {
+                cells: model.columns(relation).map(cell).collect(),
+                doubtful: row.doubtful,
+                inserted_at: row.inserted_at,
+            }
+        };
+        let sample = sample_of(model, start, relation);
+        Self { rows: sample.rows.iter().map(|row| named(row)).collect(), deleted_at: sample.deleted_at, position: None }
+    }
+
+    /// Each difference, with the step that made it where that is known.
+    pub fn drift_from(&self, old: &Self, label: &str) -> Vec<(Option<usize>, What)> {
+        let mut unmatched: Vec<&NamedRow> = old.rows.iter().collect();
+        let mut is_unchanged = |row: &NamedRow| {
+            let twin = unmatched.iter().position(|earlier| row.differences(earlier).next().is_none());
+            twin.map(|at| unmatched.remove(at)).is_some()
+        };
+        let changed: Vec<&NamedRow> = self.rows.iter().filter(|row| !is_unchanged(row)).collect();
+        let earlier = if self.rows.len() > old.rows.len() { &[] } else { &unmatched[..] };
+        let mut found: Vec<_> = changed.iter().map(|row| row.drift_from(earlier, label)).collect();
+        if let Some((step, doubtful)) = self.deleted_at.filter(|_| changed.is_empty() && !unmatched.is_empty()) {
+            found.push((
+                Some(step),
+                finding(Drift::Rewrites, doubtful, format!("the second run deletes more rows from {label}")),
+            ));
+        }
+        if let Some((before, after)) = old.position.as_ref().zip(self.position.as_ref()).filter(|(a, b)| !a.is_same(b))
+        {
+            found.push((
+                None,
+                finding(
+                    Drift::Sequence,
+                    is_in_doubt(before, after),
+                    format!("each run leaves {label} at another value"),
+                ),
+            ));
+        }
+        found
+    }
+}
+
+impl NamedRow {
+    /// The cells that differ from another row's, each with whether that is in doubt.
+    fn differences<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a Cell, bool)> {
+        self.cells.iter().filter_map(|cell| {
+            let earlier = &old.cells.iter().find(|other| other.column == cell.column)?.value;
+            (!earlier.is_same(&cell.value)).then(|| (cell, is_in_doubt(earlier, &cell.value)))
+        })
+    }
+
+    /// Compares it with the closest of the rows that it may have replaced.
+    fn drift_from(&self, candidates: &[&Self], label: &str) -> (Option<usize>, What) {
+        let Some(closest) = candidates.iter().min_by_key(|earlier| self.differences(earlier).count()) else {
+            return (
+                Some(self.inserted_at),
+                finding(Drift::Inserts, self.doubtful, format!("each run adds its rows to {label} again")),
+            );
+        };
+        let cells: Vec<_> = self.differences(closest).collect();
+        let doubtful = self.doubtful || cells.iter().all(|(_, doubtful)| *doubtful);
+        let columns = cells.iter().map(|(cell, _)| &*cell.column).collect::<Vec<_>>().join(", ");
+        match cells.iter().map(|(cell, _)| cell.updated_at).min().flatten() {
+            Some(step) => (
+                Some(step),
+                finding(Drift::Rewrites, doubtful, format!("each run gives {columns} in {label} another value")),
+            ),
+            None => {
+                let problem = format!("each run replaces its rows in {label} with ones that have another {columns}");
+                (Some(self.inserted_at), finding(Drift::Inserts, doubtful, problem))
+            }
+        }
+    }
+}
+
+pub(super) fn finding(drift: Drift, doubtful: bool, problem: String) -> What {
+    if doubtful { What::Unknown(format!("it may be that {problem}")) } else { What::Drifts(drift, problem) }
+}
+
+/// A value that comes from the clock or at random differs, whatever else went into it.
+fn is_in_doubt(old: &Value, new: &Value) -> bool {
+    let (old, new) = (old.symbol(), new.symbol());
+    (old.doubtful || new.doubtful) && old.epoch == new.epoch
+}
