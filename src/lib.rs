@@ -19,6 +19,7 @@ pub mod schema;
 pub mod rules;
 
 pub mod catalog;
+pub mod fix;
 
 pub mod scratch;
 

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod fix;
 mod hook;
 mod housekeeping;
 mod install;
@@ -42,6 +43,8 @@ enum Command {
     Analyze(analyze::Args),
     /// Run a migration several times on a throwaway PostgreSQL, and compare the results
     Test(test::Args),
+    /// Rewrite a migration so that it can run again
+    Fix(fix::Args),
     /// Check every migration, and the integrity of the history
     ValidateAll(validate::Args),
     /// Judge what is about to be committed to git
@@ -75,6 +78,7 @@ fn run(session: &Session, command: &Command) -> Result<bool> {
     match command {
         Command::Analyze(args) => analyze::run(session, args),
         Command::Test(args) => test::run(session, args),
+        Command::Fix(args) => fix::run(session, args),
         Command::ValidateAll(args) => validate::run(session, args),
         Command::Check(args) => check::run(session, args),
         Command::Install(args) => install::run(session, args),

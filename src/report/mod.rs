@@ -1,5 +1,6 @@
 //! Results to text, for people and for other programs.
 
+mod fix;
 mod github;
 mod gitlab;
 pub mod human;
@@ -9,6 +10,7 @@ mod markdown;
 mod sarif;
 mod sheet;
 
+pub use fix::case_of_fix;
 pub use github::github;
 pub use gitlab::gitlab;
 pub use junit::junit;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::model::{Detail, Id, Kind, Mark, Model, Name, readable};
+use super::model::{Detail, Id, Kind, Mark, Model, Name, SOURCE_TEXT, readable};
 use super::rows::Contents;
 use super::run::Memory;
 use super::{Drift, Event, Site, What};
@@ -137,7 +137,8 @@ fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
     let object = &model[id];
     let mut facets: BTreeMap<Name, String> =
         object.properties.iter().map(|(key, value)| (key.clone(), value.to_string())).collect();
-    let mut used: Vec<String> = object.uses.iter().map(|used| model.label(used.on)).collect();
+    facets.remove(SOURCE_TEXT);
+ let mut used: Vec<String> = object.uses.iter().map(|used| model.label(used.on)).collect();
     used.sort_unstable();
     facets.insert("dependencies".into(), used.join("\n"));
     let (facet, detail) = match &object.detail {
@@ -148,7 +149,7 @@ fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
         Detail::Labels(labels) => ("labels", labels.join("\n")),
         Detail::Constraint(constraint) => ("validity", constraint.validated.to_string()),
         Detail::Routine(routine) => {
-            let body = super::model::digest(&*routine.body);
+            let body = super::model::digest(if routine.standard_body { "" } else { &*routine.body });
             (
                 "definition",
                 format!("{body} {:?} {} {:?}", routine.volatility, routine.security_definer, routine.search_path),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::set_options;
 use crate::schema::Cause;
 use crate::schema::model::{DataType, Detail, Id, Kind, Object, Parameter, ParameterDefault, Routine, Use, Volatility};
-use crate::schema::resolve::{Address, parse_search_path};
+use crate::schema::resolve::{Address, fingerprint, parse_search_path};
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::pg::FunctionParameterMode as Mode;
 use crate::sql::ast::{self, AsTree, each_as, node_as, pg};
@@ -43,7 +43,8 @@ impl Run<'_, '_> {
             returns_set: create.return_type.as_ref().is_some_and(|name| name.setof),
             ..Routine::default()
         };
-        self.configure_routine(&mut object, &mut routine, &create.options);
+        object.set("body", create.sql_body.tree().map(|body| fingerprint([body])).as_deref());
+ self.configure_routine(&mut object, &mut routine, &create.options);
         if let Claim::Taken(old) = claim {
             self.check_compatible(old, &routine)?;
         }

@@ -2,7 +2,7 @@
 
 use super::set_options;
 use crate::schema::Cause;
-use crate::schema::model::{Column, Detail, Id, Kind, Object, TEMPORARY_SCHEMA, Table};
+use crate::schema::model::{Column, Detail, Id, Kind, Object, SOURCE_TEXT, TEMPORARY_SCHEMA, Table};
 use crate::schema::resolve::{Output, fingerprint, renamed};
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::{AsTree, NodeEnum, pg};
@@ -48,7 +48,7 @@ impl Run<'_, '_> {
     pub fn refresh(&mut self, refresh: &pg::RefreshMatViewStmt) -> Outcome {
         let view = self.require_relation(&refresh.relation)?;
         let definition =
-            self.model[view].property("statement").and_then(|text| crate::sql::parse(text).ok()?.pop()?.tree);
+            self.model[view].property(SOURCE_TEXT).and_then(|text| crate::sql::parse(text).ok()?.pop()?.tree);
         match definition {
             Some(NodeEnum::CreateTableAsStmt(create)) => {
                 self.fill_from(view, create.query.tree().filter(|_| !refresh.skip_data))
@@ -75,7 +75,7 @@ impl Run<'_, '_> {
         set_options(&mut object, "option", &into.options);
         object.set("unlisted columns", open.then_some(""));
         let relation = self.add(match definition {
-            Some(text) => object.with("statement", text).using(uses),
+            Some(text) => object.with(SOURCE_TEXT, text).with("definition", &fingerprint([query])).using(uses),
             None => object.with_detail(Detail::Table(Table::default())),
         });
         self.add_outputs(relation, renamed(outputs, &into.col_names));

@@ -1,0 +1,70 @@
+//! `pgtwice fix`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::Session;
+use super::output::{self, Format};
+use crate::commands::fix;
+use crate::error::{Error, ErrorCode, Result};
+use crate::fix::Style;
+use crate::report::{self, human};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pgtwice fix                    Show the rewrite as a diff
+  pgtwice fix --write            Apply it
+  pgtwice fix --style undo       Drop what the migration creates, at its top
+  pgtwice fix - < old.sql > new.sql")]
+pub struct Args {
+    /// A migration, or `-` to filter standard input [default: the current migration]
+    path: Option<PathBuf>,
+    /// Change the migration's files
+    #[arg(long)]
+    write: bool,
+    /// Do not prove the rewrite on a scratch server
+    #[arg(long)]
+    no_verify: bool,
+    /// How to make it safe to run again
+    #[arg(long, value_enum, default_value_t)]
+    style: Style,
+}
+
+pub fn run(session: &Session, args: &Args) -> Result<bool> {
+    let is_filter = args.path.as_deref().is_some_and(|path| path == "-");
+    if is_filter && args.write {
+        return Err(Error::new(
+            ErrorCode::Usage,
+            "--write needs a file. With `-`, the fixed text goes to standard output.",
+        ));
+    }
+    let (project, index) = session.migration(args.path.as_deref())?;
+    if args.write {
+        fix::check_writable(&project, index)?;
+    }
+    let mut result = match args.no_verify {
+        true => fix::unverified(&project, index, args.style, &session.cache),
+        false => session.on_scratch(|context| fix::verified(context, &project, index, args.style))?,
+    };
+    session.notify(&result.notes);
+    if args.write {
+        fix::write(&project, index, &mut result)?;
+    }
+    let is_applied = args.write || is_filter;
+    let passed = result.complete && (is_applied || result.changed.is_empty());
+    if session.format != Format::Human {
+        session.report(&project, &result, String::new, || {
+            report::case_of_fix(&project.migrations[index].file, &result, passed)
+        })?;
+        return Ok(passed);
+    }
+    // Standard output holds only SQL or a patch, so that it can be piped.
+    if is_filter {
+        output::print_exactly(result.fixed_sql.as_bytes())?;
+    } else {
+        session.print(&result, || human::fix::diff(&project, &result))?;
+    }
+    let _ = anstream::stderr().write_all(human::fix::summary(&project, &result, is_applied).as_bytes());
+    Ok(passed)
+}

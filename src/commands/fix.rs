@@ -1,0 +1,161 @@
+//! Rewrites one migration so that it can run again, and proves the rewrite on a scratch server.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::cache::Cache;
+use crate::error::{Error, ErrorCode, Result};
+use crate::fix::{self, Confidence, FileRewrite, Rewrite, Style, Suggestion};
+use crate::project::{Layout, Project, write_back};
+use crate::runner::{self, Context, ProofVerdict};
+
+const UNDO_HINT: &str = "With IF NOT EXISTS, a later edit never reaches a database that ran the earlier text; \
+                         `pgtwice fix --style undo` avoids that.";
+const CHECKSUM_HINT: &str =
+    "If this file has already been applied, a tool that checksums applied files will notice the change.";
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FixResult {
+    pub original_sql: String,
+    pub fixed_sql: String,
+    /// Each file, for a migration that is made of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<FileRewrite>>,
+    /// `fixedSql` is idempotent; false if any statement is unknown.
+    pub complete: bool,
+    /// And PostgreSQL confirmed it.
+    pub verified: bool,
+    pub suggestions: Vec<Suggestion>,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub changed: Vec<FileRewrite>,
+    #[serde(skip)]
+    pub proof: ProofState,
+    /// What was stood in or skipped. Each door shows these with its other notices.
+    #[serde(skip)]
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProofState {
+    NotAsked,
+    /// There was no server, or the original does not get through its first run.
+    Impossible,
+    Run,
+}
+
+/// The rewrite as the model alone judges it.
+pub fn unverified(project: &Project, index: usize, style: Style, cache: &Cache) -> FixResult {
+    FixResult::new(project, index, style, fix::rewrite(project, index, style, cache), ProofState::NotAsked)
+}
+
+/// The rewrite, withheld if PostgreSQL shows it to be wrong. Without a server it is marked unverified.
+pub fn verified(context: Context, project: &Project, index: usize, style: Style) -> Result<FixResult> {
+    let mut rewrite = fix::rewrite(project, index, style, context.cache);
+    let is_changed = rewrite.fixed.is_some();
+    if !is_changed && !rewrite.complete || project.migrations[index].is_blank() {
+        return Ok(FixResult::new(project, index, style, rewrite, ProofState::NotAsked));
+    }
+    let fixed = &rewrite.fixed.as_ref().unwrap_or(project).migrations[index];
+    let proof = match runner::prove_fix(context, project, index, fixed) {
+        Err(error) if matches!(error.code, ErrorCode::NoServer | ErrorCode::ServerUnsuitable | ErrorCode::Refused) => {
+            rewrite.warnings.push(format!("Not verified: {error}"));
+            return Ok(FixResult::new(project, index, style, rewrite, ProofState::Impossible));
+        }
+        proof => proof?,
+    };
+    let mut state = ProofState::Run;
+    match proof.verdict {
+        ProofVerdict::Unproven(failure) => {
+            let place = &failure.place;
+            rewrite.warnings.push(format!("Not verified: {}:{}: {}", place.file, place.line, failure.message));
+            state = ProofState::Impossible;
+        }
+        ProofVerdict::Wrong(why) if is_changed => {
+            rewrite.withhold(format!("The rewrite failed its proof and is withheld. {why}"))
+        }
+        _ if style == Style::Guard && !proof.recreated.is_empty() => {
+            rewrite.withhold(format!(
+                "The rewrite is withheld, because a rerun would empty {}.",
+                proof.recreated.join(", ")
+            ));
+        }
+        ProofVerdict::Partial(why) | ProofVerdict::Wrong(why) if rewrite.complete => {
+            rewrite.warnings.push(format!("PostgreSQL shows a fault that has no rewrite. {why}"));
+            rewrite.complete = false;
+        }
+        _ => {}
+    }
+    Ok(FixResult { notes: proof.notes, ..FixResult::new(project, index, style, rewrite, state) })
+}
+
+/// Refuses early what `write` would refuse, before any time goes into a proof.
+pub fn check_writable(project: &Project, index: usize) -> Result<()> {
+    let migration = &project.migrations[index];
+    if migration.committed {
+        let message = format!(
+            "{} is sealed by its hash, so it is never written. Run `graphile-migrate uncommit`, fix the current \
+             migration, and commit again.",
+            migration.file
+        );
+        return Err(Error::new(ErrorCode::Refused, message));
+    }
+    Ok(())
+}
+
+pub fn write(project: &Project, index: usize, result: &mut FixResult) -> Result<()> {
+    check_writable(project, index)?;
+    if result.changed.is_empty() {
+        return Ok(());
+    }
+    if result.proof == ProofState::Impossible {
+        let why = result.warnings.iter().find(|warning| warning.starts_with("Not verified")).map_or("", String::as_str);
+        return Err(Error::new(
+            ErrorCode::Refused,
+            format!("Nothing was written. To write an unproven fix, add --no-verify.\n{why}"),
+        ));
+    }
+    for (count, file) in result.changed.iter().enumerate() {
+        if let Err(error) = write_back(&project.path_of(&file.file), &file.original_sql, &file.fixed_sql) {
+            // Half a rewrite could drift silently, so the files already written are put back.
+            for done in &result.changed[..count] {
+                write_back(&project.path_of(&done.file), &done.fixed_sql, &done.original_sql)?;
+            }
+            return Err(error);
+        }
+    }
+    result.warnings.extend((project.layout != Layout::Graphile).then(|| CHECKSUM_HINT.to_owned()));
+    Ok(())
+}
+
+impl FixResult {
+    fn new(project: &Project, index: usize, style: Style, rewrite: Rewrite, proof: ProofState) -> Self {
+        let Rewrite { files, complete, suggestions, mut warnings, .. } = rewrite;
+        let adds_guard = |suggestion: &Suggestion| {
+            let count = |code: &str| code.to_uppercase().matches("IF NOT EXISTS").count();
+            suggestion.confidence > Confidence::Low
+                && count(&suggestion.suggested_code) > count(&suggestion.original_code)
+        };
+        let is_edited_in_place = project.layout == Layout::Graphile && !project.migrations[index].committed;
+        if style == Style::Guard && is_edited_in_place && suggestions.iter().any(adds_guard) {
+            warnings.push(UNDO_HINT.to_owned());
+        }
+        // A folder has no text of its own, so its parts stand one after another.
+        let migration = &project.migrations[index].file;
+        let own =
+            || files.iter().filter(|file| file.file == *migration || file.file.starts_with(&format!("{migration}/")));
+        Self {
+            original_sql: own().map(|file| file.original_sql.as_str()).collect::<Vec<_>>().join("\n"),
+            fixed_sql: own().map(|file| file.fixed_sql.as_str()).collect::<Vec<_>>().join("\n"),
+            changed: files.iter().filter(|file| file.fixed_sql != file.original_sql).cloned().collect(),
+            verified: complete && proof == ProofState::Run,
+            files: files.iter().any(|file| file.file != *migration).then_some(files),
+            complete,
+            suggestions,
+            warnings,
+            proof,
+            notes: Vec::new(),
+        }
+    }
+}
