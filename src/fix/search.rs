@@ -53,9 +53,10 @@ impl<'a> Search<'a> {
             }
             let (plan, faults) = (search.plan.clone(), search.faults(&trial));
             // A guard that a rerun gets past is no guard.
- let failed: BTreeSet<usize> = faults.iter().filter_map(|fault| Some(plan.guard_at(fault.site.span.start)?.span.start)).collect();
- search.plan.guards.retain(|start, _| !failed.contains(start));
- let has_changed = search.mend_each(&faults) || search.widen_each(&faults) || !failed.is_empty();
+            let failed: BTreeSet<usize> =
+                faults.iter().filter_map(|fault| Some(plan.guard_at(fault.site.span.start)?.span.start)).collect();
+            search.plan.guards.retain(|start, _| !failed.contains(start));
+            let has_changed = search.mend_each(&faults) || search.widen_each(&faults) || !failed.is_empty();
             if trial.builds == original.builds {
                 best = Some((plan, trial));
             }
@@ -174,10 +175,14 @@ impl<'a> Search<'a> {
         {
             let at = holder.statement;
             let is_strict = self.strict.contains(&holder.span.start);
-            for witness in holder.witnesses.iter().filter(|witness| self.lasts(witness) && witness.subject.kind != Kind::Contents) {
-                let mentions = |number: usize| typesetter.mentions(statements[number].span.clone(), &witness.subject.name);
+            for witness in
+                holder.witnesses.iter().filter(|witness| self.lasts(witness) && witness.subject.kind != Kind::Contents)
+            {
+                let mentions =
+                    |number: usize| typesetter.mentions(statements[number].span.clone(), &witness.subject.name);
                 // A drop before it would take the witness away on every run.
-                let is_drop = |&other: &usize| typesetter.mentions(statements[other].span.clone(), "drop") && mentions(other);
+                let is_drop =
+                    |&other: &usize| typesetter.mentions(statements[other].span.clone(), "drop") && mentions(other);
                 let from = (first..at.min(last)).filter(|_| !is_strict && !witness.finds).find(is_drop).unwrap_or(at);
                 let range = self.with_neighbours(match from > last || from > number + UNRELATED {
                     true => number..=number,

@@ -73,7 +73,7 @@ pub fn witnesses(naming: Naming, changes: &[Change]) -> Vec<Witness> {
                 found.extend(present(before, true).into_iter().chain(present(now, false)));
             }
             Some(_) if !is_spelled_out(model, id) => {}
- Some(before) => {
+            Some(before) => {
                 let altered = alterations(naming, id, before).into_iter();
                 found.extend(altered.map(|(lookup, finds)| Witness {
                     lookup,

@@ -138,7 +138,7 @@ fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
     let mut facets: BTreeMap<Name, String> =
         object.properties.iter().map(|(key, value)| (key.clone(), value.to_string())).collect();
     facets.remove(SOURCE_TEXT);
- let mut used: Vec<String> = object.uses.iter().map(|used| model.label(used.on)).collect();
+    let mut used: Vec<String> = object.uses.iter().map(|used| model.label(used.on)).collect();
     used.sort_unstable();
     facets.insert("dependencies".into(), used.join("\n"));
     let (facet, detail) = match &object.detail {

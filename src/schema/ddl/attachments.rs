@@ -83,7 +83,7 @@ impl Run<'_, '_> {
         }
         for (key, test) in ["using", "check"].into_iter().zip(tests).filter(|(_, test)| test.is_some()) {
             policy.uses.extend(self.resolve_on(policy.parent, test.as_deref())?);
-            policy.set(key, Some(&fingerprint(test.tree())));
+            policy.set(key, Some(&self.stored(test.tree())));
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::tables::Pending;
 use crate::names;
 use crate::schema::Cause;
 use crate::schema::model::{Constraint, ConstraintKind, Detail, Id, Index, Kind, Object, Use};
-use crate::schema::resolve::{Address, column_name, fingerprint};
+use crate::schema::resolve::{Address, column_name};
 use crate::schema::run::{Guard, Outcome, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
@@ -56,7 +56,7 @@ impl Run<'_, '_> {
         let only_column = if let [only] = columns[..] { vec![self.model[only].name.clone()] } else { Vec::new() };
         let mut object = self.constraint(table, written, &only_column, "check", ConstraintKind::Check, columns);
         object.uses.extend(uses.into_iter().filter(|used| self.model[used.on].parent != table));
-        object.set("expression", Some(&fingerprint(written.raw_expr.tree())));
+        object.set("expression", Some(&self.stored(written.raw_expr.tree())));
         let has_list = |node: &NodeEnum| node_as!(node, AExpr).is_some_and(|e| e.kind() == pg::AExprKind::AexprIn);
         object.set("list", ast::contains(&written.raw_expr, has_list).then_some("as written"));
         if let (Detail::Constraint(check), Some(tree)) = (&mut object.detail, written.raw_expr.tree()) {

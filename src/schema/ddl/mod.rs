@@ -20,8 +20,29 @@ mod views;
 
 use super::model::Object;
 use super::resolve::fingerprint;
-use crate::sql::ast::{self, AsTree, each_as, pg};
+use super::run::Run;
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 use crate::sql::code_tokens;
+
+impl Run<'_, '_> {
+    /// The fingerprint of expressions that the catalog keeps. The literal `'now'` is kept as the time when it was read.
+    fn stored<'n>(&self, expressions: impl IntoIterator<Item = &'n NodeEnum> + Clone) -> String {
+        let is_now = |node: &NodeEnum| {
+            node_as!(node, AConst).and(ast::constant(node).as_deref().filter(|text| *text == "now")).is_some()
+        };
+        let freezes = |node: &NodeEnum| match node {
+            NodeEnum::TypeCast(cast) => {
+                let is_time =
+                    cast.type_name.as_ref().is_some_and(|name| ast::last_name(&name.names).starts_with("time"));
+                is_time && cast.arg.tree().is_some_and(is_now)
+            }
+            _ => false,
+        };
+        let is_frozen =
+            expressions.clone().into_iter().any(|expression| is_now(expression) || ast::contains(expression, freezes));
+        fingerprint(expressions) + if is_frozen && self.is_rerun() { " later" } else { "" }
+    }
+}
 
 /// Records a list of `name = value` options as properties.
 fn set_options(object: &mut Object, prefix: &str, options: &[pg::Node]) {

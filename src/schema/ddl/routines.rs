@@ -44,7 +44,7 @@ impl Run<'_, '_> {
             ..Routine::default()
         };
         object.set("body", create.sql_body.tree().map(|body| fingerprint([body])).as_deref());
- self.configure_routine(&mut object, &mut routine, &create.options);
+        self.configure_routine(&mut object, &mut routine, &create.options);
         if let Claim::Taken(old) = claim {
             self.check_compatible(old, &routine)?;
         }

@@ -33,7 +33,7 @@ impl Run<'_, '_> {
         object.set("unlogged", create.relation.as_ref().filter(|name| name.relpersistence == "u").map(|_| ""));
         object.set("on commit", (create.oncommit() == pg::OnCommitAction::OncommitDrop).then_some("drop"));
         object.set("typed", of_type.map(|_| ""));
-        let detail = Detail::Table(Table { partitioned: create.partspec.is_some(), parents: Vec::new() });
+        let detail = Detail::Table(Table { partitioned: create.partspec.is_some(), ..Table::default() });
         let table = self.add(object.with_detail(detail).using(of_type.map(Use::normal)));
 
         for &source in parents.iter().chain(&of_type) {
@@ -53,6 +53,11 @@ impl Run<'_, '_> {
         }
         for column in each_as!(create.table_elts, ColumnDef) {
             self.define_generation(table, column)?;
+        }
+        if let Some(spec) = &create.partspec {
+            let key = each_as!(spec.part_params, PartitionElem).filter_map(|part| self.model.column(table, &part.name));
+            let detail = Table { partitioned: true, partition_key: key.collect(), parents: Vec::new() };
+            self.model.edit(table, |table| table.detail = Detail::Table(detail));
         }
         for parent in parents {
             self.adopt(parent, table, create.partbound.as_ref())?;
@@ -131,7 +136,7 @@ impl Run<'_, '_> {
                 data_type.iter().for_each(|data_type| references.literal(tree, data_type));
                 references.visit(tree)
             })?;
-            let object = Object::new(Kind::Default, column, "").with("expression", &fingerprint([tree])).using(uses);
+            let object = Object::new(Kind::Default, column, "").with("expression", &self.stored([tree])).using(uses);
             default = Some(object.with_detail(Detail::Default(self.scope().default_value(tree))));
         }
         match (self.model.default_of(column), default) {

@@ -3,7 +3,7 @@
 use super::set_options;
 use crate::schema::Cause;
 use crate::schema::model::{Column, Detail, Id, Kind, Object, SOURCE_TEXT, TEMPORARY_SCHEMA, Table};
-use crate::schema::resolve::{Output, fingerprint, renamed};
+use crate::schema::resolve::{Output, renamed};
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::{AsTree, NodeEnum, pg};
 
@@ -15,7 +15,7 @@ impl Run<'_, '_> {
         if uses.iter().any(|used| self.model.is_temporary(used.on)) {
             address.schema = Some(TEMPORARY_SCHEMA.into());
         }
-        let mut object = self.blank(&address)?.with("definition", &fingerprint(create.query.tree())).using(uses);
+        let mut object = self.blank(&address)?.with("definition", &self.stored(create.query.tree())).using(uses);
         set_options(&mut object, "option", &create.options);
         object.set("unlisted columns", open.then_some(""));
         let view = match self.claim(&object, Guard::or_replace(create.replace))? {
@@ -75,7 +75,7 @@ impl Run<'_, '_> {
         set_options(&mut object, "option", &into.options);
         object.set("unlisted columns", open.then_some(""));
         let relation = self.add(match definition {
-            Some(text) => object.with(SOURCE_TEXT, text).with("definition", &fingerprint([query])).using(uses),
+            Some(text) => object.with(SOURCE_TEXT, text).with("definition", &self.stored([query])).using(uses),
             None => object.with_detail(Detail::Table(Table::default())),
         });
         self.add_outputs(relation, renamed(outputs, &into.col_names));

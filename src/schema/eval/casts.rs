@@ -20,6 +20,7 @@ impl Run<'_, '_> {
         }
         Ok(match (to.category(self.model), &value) {
             (_, Value::Null) => value,
+            (Category::Time, Value::Text(text)) if &**text == "now" && to.scalar_name() != Some("date") => self.clock(),
             (Category::Time, Value::Symbol(symbol)) if to.scalar_name() == Some("date") => {
                 Value::Symbol(Symbol { epoch: 0, ..*symbol })
             }

@@ -73,6 +73,8 @@ pub enum Detail {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub partitioned: bool,
+    /// The plain columns of its partition key.
+    pub partition_key: Vec<Id>,
     /// The tables that it inherits from, or is a partition of.
     pub parents: Vec<Id>,
 }

@@ -16,6 +16,7 @@ pub struct Model {
     by_name: BTreeSet<(u64, Id, Id)>,
     by_parent: BTreeSet<(Id, Id)>,
     by_used: BTreeSet<(Id, Id)>,
+    routines: BTreeSet<Id>,
     /// What each change replaced; nothing for a creation.
     journal: Vec<(Id, Option<Arc<Object>>)>,
     /// Some of the history is unknown, so an object that is not here may exist.
@@ -56,6 +57,11 @@ impl Model {
     /// Every object, oldest first.
     pub fn all(&self) -> impl Iterator<Item = Id> {
         (1..self.objects.len() as u32).map(Id).filter(|&id| !self[id].dropped)
+    }
+
+    /// Every function, procedure and aggregate.
+    pub fn routines(&self) -> impl Iterator<Item = Id> {
+        self.routines.iter().copied()
     }
 
     /// The objects of that name in a parent, of any kind.
@@ -178,6 +184,7 @@ impl Model {
         if !object.dropped {
             self.by_name.insert((digest(&*object.name), object.parent, id));
             self.by_parent.insert((object.parent, id));
+            self.routines.extend((object.kind.family() == Kind::Function).then_some(id));
             self.by_used.extend(object.uses.iter().map(|used| (used.on, id)));
         }
     }
@@ -187,6 +194,7 @@ impl Model {
         if !object.dropped {
             self.by_name.remove(&(digest(&*object.name), object.parent, id));
             self.by_parent.remove(&(object.parent, id));
+            self.routines.remove(&id);
             for used in &object.uses {
                 self.by_used.remove(&(used.on, id));
             }
@@ -224,6 +232,7 @@ impl From<Stored> for Model {
             by_name: live().map(|(id, object)| (digest(&*object.name), object.parent, id)).collect(),
             by_parent: live().map(|(id, object)| (object.parent, id)).collect(),
             by_used: live().flat_map(|(id, object)| object.uses.iter().map(move |used| (used.on, id))).collect(),
+            routines: live().filter(|(_, object)| object.kind.family() == Kind::Function).map(|(id, _)| id).collect(),
             objects,
             journal: Vec::new(),
             open: stored.open,

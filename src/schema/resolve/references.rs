@@ -38,6 +38,8 @@ pub struct References<'a> {
     pub typed: Vec<(Id, Category)>,
     /// Literals that the type they meet does not accept, each with that type's name.
     pub misfits: Vec<(String, String)>,
+    /// Literals that are read as an enum, each with that enum.
+    pub labels: Vec<(Id, String)>,
 }
 
 #[derive(Debug)]
@@ -65,8 +67,8 @@ struct Source {
 
 impl<'a> References<'a> {
     pub fn new(scope: Scope<'a>, is_variable: &'a dyn Fn(&str) -> bool) -> Self {
-        let (used, missing, typed, misfits) = Default::default();
-        Self { scope, is_variable, levels: vec![Vec::new()], ctes: Vec::new(), used, missing, typed, misfits }
+        let (used, missing, typed, misfits, labels) = Default::default();
+        Self { scope, is_variable, levels: vec![Vec::new()], ctes: Vec::new(), used, missing, typed, misfits, labels }
     }
 
     /// Brings a relation's columns into sight, for the expressions that follow.
@@ -482,6 +484,7 @@ impl<'a> References<'a> {
             };
         }
         let labels = data_type.definition().filter(|_| !data_type.array).and_then(|id| model[id].labels());
+        self.labels.extend(labels.and(data_type.definition()).map(|id| (id, text.clone())));
         let fits = match data_type.category(model) {
             Category::Enum => labels.is_none_or(|labels| labels.iter().any(|label| **label == **text)),
             Category::Number => text.trim().parse::<f64>().is_ok(),
