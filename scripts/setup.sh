@@ -11,6 +11,7 @@ any_exists() {
 
 missing=""
 has cc || missing="$missing compiler"
+has ps || missing="$missing procps"
 has git || missing="$missing git"
 [ -n "${LIBCLANG_PATH:-}" ] || [ "$(uname)" = Darwin ] ||
   any_exists /usr/lib/llvm-*/lib/libclang*.so* /usr/lib*/libclang.so* || missing="$missing libclang"

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Session;
-use crate::commands::validate::{self, Scope};
+use crate::commands::validate::{self, Request, Scope};
 use crate::commands::{analyze, open};
 use crate::error::Result;
 use crate::report::{Case, human};
@@ -41,7 +41,7 @@ fn run_on_several(session: &Session, paths: &[PathBuf]) -> Result<bool> {
     let mut parts = Vec::new();
     for open::Selection { project, migrations } in &opened {
         session.notify(&project.notices);
-        parts.push((project, validate::run(project, &Scope::Only(migrations.clone()), &session.cache)));
+        parts.push((project, validate::run(project, &Request::of(Scope::Only(migrations.clone())), &session.cache)));
     }
     super::validate::report(session, parts, human::validate::verbose)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Session;
 use crate::commands::check;
 use crate::commands::open::Selection;
-use crate::commands::validate::{self, Scope};
+use crate::commands::validate::{Request, Scope};
 use crate::error::Result;
 use crate::report::human;
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// Files to judge as they are on disk [default: what is staged in git, as it is staged]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Also run each of them three times on a throwaway PostgreSQL
+    #[arg(long)]
+    test: bool,
 }
 
 pub fn run(session: &Session, args: &Args) -> Result<bool> {
@@ -30,9 +33,11 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
     };
     let mut parts = Vec::new();
     for Selection { project, migrations } in &touched {
-        let result = validate::run(project, &Scope::Only(migrations.clone()), &session.cache);
+        let result =
+            super::validate::judge(session, project, &Request::of(Scope::Only(migrations.clone())), args.test)?;
         if !result.passed {
             session.notify(&project.notices);
+            session.notify(&result.notes);
         }
         parts.push((project, result));
     }

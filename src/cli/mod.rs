@@ -2,10 +2,12 @@
 
 mod analyze;
 mod check;
+mod doctor;
 mod fix;
 mod hook;
 mod housekeeping;
 mod install;
+mod mcp;
 mod output;
 mod server;
 mod session;
@@ -49,10 +51,14 @@ enum Command {
     ValidateAll(validate::Args),
     /// Judge what is about to be committed to git
     Check(check::Args),
+    /// Serve an agent over the Model Context Protocol, on standard input and output
+    Mcp,
     /// Set pgtwice up for git or an agent
     Install(install::Args),
     /// Answer an agent's hook
     Hook(hook::Args),
+    /// Show what pgtwice finds here, and how to mend the rest
+    Doctor,
     /// Manage the cache
     #[command(subcommand)]
     Cache(housekeeping::CacheCommand),
@@ -81,6 +87,8 @@ fn run(session: &Session, command: &Command) -> Result<bool> {
         Command::Fix(args) => fix::run(session, args),
         Command::ValidateAll(args) => validate::run(session, args),
         Command::Check(args) => check::run(session, args),
+        Command::Mcp => mcp::run(session),
+        Command::Doctor => doctor::run(session),
         Command::Install(args) => install::run(session, args),
         Command::Hook(args) => hook::run(session, args),
         Command::Cache(command) => housekeeping::cache(session, command),

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use super::Session;
 use crate::commands::check;
-use crate::commands::validate::{self, MigrationReport, Scope, Validation};
+use crate::commands::validate::{self, MigrationReport, Request, Scope, Validation};
 use crate::error::Result;
 use crate::project::Project;
 use crate::report::{Case, human};
@@ -22,6 +24,9 @@ pub struct Args {
     /// The project, or a folder of migrations
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
+    /// Also run each migration three times on a throwaway PostgreSQL
+    #[arg(long)]
+    test: bool,
     /// Count exactly the migrations added or changed since this git commit or branch
     #[arg(long, value_name = "REF", conflicts_with = "strict")]
     since: Option<String>,
@@ -44,12 +49,27 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
         None if args.strict => Scope::Strict,
         None => Scope::Unsealed,
     };
-    let result = validate::run(&project, &scope, &session.cache);
+    let result = judge(session, &project, &Request { threads: args.jobs, ..Request::of(scope) }, args.test)?;
+    session.notify(&result.notes);
     report(
         session,
         vec![(&project, result)],
         if args.verbose { human::validate::verbose } else { human::validate::brief },
     )
+}
+
+/// A test shows its progress if standard error is a terminal.
+pub fn judge(session: &Session, project: &Project, request: &Request, test: bool) -> Result<Validation> {
+    if !test {
+        return Ok(validate::run(project, request, &session.cache));
+    }
+    let style = ProgressStyle::with_template("Testing {bar:40} {pos}/{len}").unwrap_or(ProgressStyle::default_bar());
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let mut show = |done: usize, total: usize| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    };
+    session.on_scratch(|context| validate::run_and_test(context, project, request, &mut show))
 }
 
 /// Prints the results of one or more projects, and says whether all passed.

@@ -31,6 +31,15 @@ pub fn run(project: &Project, index: usize, cache: &Cache) -> AnalyzeResult {
 }
 
 impl AnalyzeResult {
+    /// What is wrong, but not what to do about it.
+    pub fn without_advice(mut self) -> Self {
+        self.analysis.best_practices.recommendations.clear();
+        for finding in finding_lists(&mut self.analysis).chain([&mut self.problems]).flatten() {
+            finding.fix = None;
+        }
+        self
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.problems.iter().chain(self.analysis.findings())
     }
@@ -54,7 +63,7 @@ pub(super) fn mention_seal(finding: &mut Finding) {
 }
 
 /// The findings of each category.
-pub fn finding_lists(analysis: &mut Analysis) -> impl Iterator<Item = &mut Vec<Finding>> {
+pub(super) fn finding_lists(analysis: &mut Analysis) -> impl Iterator<Item = &mut Vec<Finding>> {
     std::iter::once(&mut analysis.idempotency.issues)
         .chain(analysis.safety.as_mut().map(|safety| &mut safety.risks))
         .chain(analysis.performance.as_mut().map(|performance| &mut performance.concerns))

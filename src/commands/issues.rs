@@ -1,8 +1,8 @@
-//! The ids that a finding can have: the analyzer's rules, and the kinds of problem that loading finds.
+//! The ids that a finding can have: those of the analyzer, of loading and of the runner.
 
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{self, CONFIG_FILE, Project, problem};
-use crate::rules;
+use crate::{rules, runner};
 
 pub fn summary(id: &str) -> Option<&'static str> {
     known().find(|(known, _)| *known == id).map(|(_, summary)| summary)
@@ -16,5 +16,8 @@ pub(super) fn verify_levels(project: &Project) -> Result<()> {
 }
 
 fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
-    rules::all().map(|rule| (rule.id, rule.summary)).chain(problem::ALL.iter().map(|kind| (kind.id, kind.summary)))
+    rules::all()
+        .map(|rule| (rule.id, rule.summary))
+        .chain(problem::ALL.iter().map(|kind| (kind.id, kind.summary)))
+        .chain(runner::ISSUES)
 }

@@ -2,6 +2,7 @@
 
 pub mod analyze;
 pub mod check;
+pub mod doctor;
 pub mod fix;
 pub mod hook;
 pub mod install;

@@ -3,15 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use super::files::Text;
-use super::{Layout, Migration, Project, graphile, paths, plain};
+use super::{HookAction, Layout, Migration, Project, graphile, paths, plain};
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
-use crate::sql;
+use crate::sql::{self, Script};
 
 impl Project {
     /// The absolute path of a file that a finding or a migration names.
     pub fn path_of(&self, file: &str) -> PathBuf {
         paths::absolute(&self.root.join(file))
+    }
+
+    /// All the SQL that the project holds.
+    pub fn scripts(&self) -> impl Iterator<Item = &Script> {
+        let hooks = self.hooks.iter().filter_map(|hook| match &hook.action {
+            HookAction::Sql(script) => Some(script),
+            HookAction::Command { .. } => None,
+        });
+        self.migrations.iter().map(|migration| &migration.script).chain(hooks).chain(&self.setup).chain(&self.seed)
     }
 
     /// The index of the current migration.

@@ -8,4 +8,6 @@ mod config;
 mod graphile;
 mod install;
 mod layouts;
+mod mcp;
 mod reports;
+mod validate;

@@ -12,6 +12,13 @@ pub fn recommendations(migrations: &[MigrationReport]) -> Vec<String> {
     let breaks = |migration: &&MigrationReport| migration.findings().any(|finding| finding.rerun.is_some());
     let (counted, old): (Vec<_>, Vec<_>) = migrations.iter().filter(breaks).partition(|migration| migration.counts);
     let mut advice = Vec::new();
+    if let Some(halt) = migrations.iter().find(|migration| migration.fails_first()) {
+        advice.push(format!(
+            "{} fails on a fresh database, so nothing after it ran. If it needs something that is made outside the \
+             migrations, create that in a file, and name the file in pgtwice.toml: [scratch] setup = \"setup.sql\"",
+            halt.file
+        ));
+    }
     match counted[..] {
         [] => {}
         [only] if only.committed => advice.push("Run `graphile-migrate uncommit`, then `pgtwice fix`.".to_owned()),
@@ -35,7 +42,7 @@ pub fn recommendations(migrations: &[MigrationReport]) -> Vec<String> {
 fn habits(migrations: &[MigrationReport]) -> Option<String> {
     let mut tally: BTreeMap<&str, usize> = BTreeMap::new();
     for migration in migrations {
-        let findings = migration.analysis.iter().flat_map(|it| it.findings()).filter(|it| it.severity > Severity::Note);
+        let findings = migration.analysis.findings().filter(|it| it.severity > Severity::Note);
         for issue in findings.map(|finding| finding.issue.as_str()).collect::<BTreeSet<_>>() {
             *tally.entry(issue).or_default() += 1;
         }

@@ -4,6 +4,7 @@ mod advice;
 mod summary;
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -14,8 +15,21 @@ pub use summary::{Scores, Summary};
 use super::analyze;
 use crate::cache::Cache;
 use crate::diagnostic::{Finding, Severity};
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, paths};
 use crate::rules::Analysis;
+use crate::runner::{self, Context, Test, Verdict};
+use crate::scratch::ServerInfo;
+use crate::sql;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub scope: Scope,
+    /// Whether to report, and be failed by, findings of safety and performance.
+    pub safety: bool,
+    /// How many analyze; by default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+}
 
 /// Which migrations are reported, and whose findings fail the command.
 #[derive(Debug, Clone)]
@@ -38,6 +52,12 @@ pub struct Validation {
     pub problems: Vec<Finding>,
     pub recommendations: Vec<String>,
     pub migrations: Vec<MigrationReport>,
+    /// What the test ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerInfo>,
+    /// What was stood in or skipped. Each door shows these with its other notices.
+    #[serde(skip)]
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -48,29 +68,83 @@ pub struct MigrationReport {
     /// Whether its findings can fail the command. A syntax error and a first run that fails always do.
     pub counts: bool,
     pub passed: bool,
+    pub analysis: Analysis,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub analysis: Option<Analysis>,
+    pub test: Option<Test>,
+    /// What the test found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issues: Vec<Finding>,
 }
 
-pub fn run(project: &Project, scope: &Scope, cache: &Cache) -> Validation {
-    let wanted: Vec<usize> = match scope {
-        Scope::Only(only) => only.iter().copied().collect(),
-        _ => (0..project.migrations.len()).collect(),
-    };
-    let report = |(&index, analysis): (&usize, Analysis)| {
+/// With no database.
+pub fn run(project: &Project, request: &Request, cache: &Cache) -> Validation {
+    analyzed(project, request, cache).concluded(project.config.fail_on())
+}
+
+/// Also reruns each migration on a scratch server. `progress` hears how many are done, and of how many.
+pub fn run_and_test(
+    context: Context,
+    project: &Project,
+    request: &Request,
+    progress: &mut dyn FnMut(usize, usize),
+) -> Result<Validation> {
+    let wanted = request.wanted(project);
+    if wanted.is_empty() {
+        return Ok(run(project, request, context.cache));
+    }
+    progress(0, wanted.len());
+    let (tested, validation) = std::thread::scope(|scope| {
+        let validation = scope.spawn(|| analyzed(project, request, context.cache));
+        let progress = &mut |done| progress(done, wanted.len());
+        (runner::test_history(context, project, &wanted, runner::DEFAULT_ITERATIONS, progress), validation.join())
+    });
+    let tested = tested?;
+    let mut validation = validation.map_err(|_| Error::new(ErrorCode::Internal, "The analyzer failed."))?;
+    for ((report, mut outcome), &index) in validation.migrations.iter_mut().zip(tested.outcomes).zip(&wanted) {
+        outcome.consult(&project.migrations[index], &report.analysis);
+        if report.committed {
+            outcome.findings.iter_mut().take(1).for_each(analyze::mention_seal);
+        }
+        (report.test, report.issues) = (Some(outcome.test), outcome.findings);
+    }
+    if !validation.migrations.iter().any(MigrationReport::fails_first) {
+        validation.problems.extend(tested.failure);
+    }
+    (validation.server, validation.notes) = (Some(tested.server), tested.notes);
+    Ok(validation.concluded(project.config.fail_on()))
+}
+
+fn analyzed(project: &Project, request: &Request, cache: &Cache) -> Validation {
+    let wanted = request.wanted(project);
+    let report = |(&index, mut analysis): (&usize, Analysis)| {
         let migration = &project.migrations[index];
-        let counts = match scope {
+        let counts = match &request.scope {
             Scope::Unsealed => !migration.committed,
             Scope::Strict | Scope::Only(_) => true,
             Scope::Changed(changed) => changed.contains(&index),
         };
+        if !request.safety {
+            (analysis.safety, analysis.performance) = (None, None);
+        }
         let (file, committed) = (migration.file.clone(), migration.committed);
-        MigrationReport { file, committed, counts, passed: true, analysis: Some(analysis) }
+        MigrationReport { file, committed, counts, passed: true, analysis, test: None, issues: Vec::new() }
     };
-    let migrations = wanted.iter().zip(analyze::analyses(project, &wanted, cache)).map(report).collect();
-    let mut validation = Validation { problems: project.problems.clone(), migrations, ..Validation::default() };
-    validation.conclude(project.config.fail_on());
-    validation
+    let analyses = sql::on_deep_stack(|| analyze::analyses(project, &wanted, cache));
+    let migrations = wanted.iter().zip(analyses).map(report).collect();
+    Validation { problems: project.problems.clone(), migrations, ..Validation::default() }
+}
+
+impl Request {
+    pub fn of(scope: Scope) -> Self {
+        Self { scope, safety: true, threads: None }
+    }
+
+    fn wanted(&self, project: &Project) -> Vec<usize> {
+        match &self.scope {
+            Scope::Only(only) => only.iter().copied().collect(),
+            _ => (0..project.migrations.len()).collect(),
+        }
+    }
 }
 
 impl Validation {
@@ -89,7 +163,10 @@ impl Validation {
             part.problems.iter_mut().for_each(|problem| rebase(&mut problem.place.file));
             for migration in &mut part.migrations {
                 rebase(&mut migration.file);
-                migration.finding_lists().flatten().for_each(|finding| rebase(&mut finding.place.file));
+                analyze::finding_lists(&mut migration.analysis)
+                    .chain([&mut migration.issues])
+                    .flatten()
+                    .for_each(|finding| rebase(&mut finding.place.file));
             }
             whole.passed &= part.passed;
             whole.problems.append(&mut part.problems);
@@ -99,14 +176,15 @@ impl Validation {
         whole
     }
 
-    fn conclude(&mut self, fail_on: Severity) {
+    fn concluded(mut self, fail_on: Severity) -> Self {
         for migration in &mut self.migrations {
             let passed = migration.counted_findings().all(|finding| finding.severity < fail_on);
-            migration.passed = passed;
+            migration.passed = passed && !migration.fails_test();
         }
         self.passed = self.migrations.iter().all(|migration| migration.passed)
             && self.problems.iter().all(|problem| problem.severity < fail_on);
         self.summarize();
+        self
     }
 
     fn summarize(&mut self) {
@@ -116,23 +194,42 @@ impl Validation {
 }
 
 impl MigrationReport {
+    /// Where a run confirmed what the analyzer predicted, only the run's finding is given.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.analysis.iter().flat_map(Analysis::findings)
+        let confirmed = |predicted: &Finding| {
+            (predicted.rerun.is_some() || analyze::is_syntax_error(predicted))
+                && self.issues.iter().any(|seen| {
+                    seen.severity >= predicted.severity
+                        && seen.place.file == predicted.place.file
+                        && (predicted.place.line..=predicted.place.end_line).contains(&seen.place.line)
+                })
+        };
+        self.issues.iter().chain(self.analysis.findings().filter(move |finding| !confirmed(finding)))
     }
 
     /// The findings that can fail the command.
     pub fn counted_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings().filter(|finding| self.counts || analyze::is_syntax_error(finding))
+        let stops_history = |finding: &Finding| self.fails_first() && self.issues.contains(finding);
+        self.findings()
+            .filter(move |finding| self.counts || analyze::is_syntax_error(finding) || stops_history(finding))
     }
 
     /// Orders migrations from the worst to the best.
     pub fn badness(&self) -> impl Ord + use<> {
         let worst = self.findings().map(|finding| finding.severity).max();
         let as_bad = self.findings().filter(|finding| Some(finding.severity) == worst).count();
-        (self.passed, !self.counts, std::cmp::Reverse((worst, as_bad)))
+        // Drift is silent, and so worse than an error.
+        let drifts = self.test.as_ref().is_some_and(|test| test.verdict == Verdict::SchemaDrift);
+        std::cmp::Reverse((self.fails_first(), !self.passed, self.counts, drifts, worst, as_bad))
     }
 
-    pub fn finding_lists(&mut self) -> impl Iterator<Item = &mut Vec<Finding>> {
-        self.analysis.iter_mut().flat_map(analyze::finding_lists)
+    pub fn fails_first(&self) -> bool {
+        self.test.as_ref().is_some_and(|test| test.verdict == Verdict::FailsFirst)
+    }
+
+    /// One that never ran is not to blame.
+    fn fails_test(&self) -> bool {
+        let failed = self.test.as_ref().is_some_and(|test| !test.passed && test.verdict != Verdict::NotRun);
+        self.fails_first() || self.counts && failed
     }
 }

@@ -1,5 +1,7 @@
 //! The totals of a validation.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,6 +25,9 @@ pub struct Summary {
     pub warnings: usize,
     pub notes: usize,
     pub average_scores: Scores,
+    /// How many migrations got each verdict from the test.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tested: BTreeMap<&'static str, usize>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -41,11 +46,16 @@ pub struct Scores {
 impl Summary {
     pub(super) fn of(migrations: &[MigrationReport], problems: &[Finding]) -> Self {
         let count = |test: fn(&MigrationReport) -> bool| migrations.iter().filter(|it| test(it)).count();
-        let analyses: Vec<&Analysis> = migrations.iter().filter_map(|it| it.analysis.as_ref()).collect();
+        let analyses: Vec<&Analysis> = migrations.iter().map(|it| &it.analysis).collect();
         let judged = |verdict| analyses.iter().filter(|analysis| analysis.idempotency.verdict == verdict).count();
         let findings = || migrations.iter().flat_map(MigrationReport::findings).chain(problems);
         let graded = |severity| findings().filter(|finding| finding.severity == severity).count();
+        let mut tested = BTreeMap::new();
+        for test in migrations.iter().filter_map(|migration| migration.test.as_ref()) {
+            *tested.entry(test.verdict.name()).or_default() += 1;
+        }
         Self {
+            tested,
             total: migrations.len(),
             committed: count(|migration| migration.committed),
             counted: count(|migration| migration.counts),

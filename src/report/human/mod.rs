@@ -1,6 +1,7 @@
 //! Reports for a terminal. They always hold colour codes; the stream that prints them strips what it must.
 
 pub mod analyze;
+pub mod doctor;
 pub mod fix;
 mod snippet;
 mod table;

@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use super::printable;
 use crate::diagnostic::{Finding, Severity};
-use crate::project::{HookAction, Project, paths};
+use crate::project::{Project, paths};
 use crate::sql::{SourceFile, Span};
 
 /// A statement that is longer has only its first line marked.
@@ -21,13 +21,8 @@ pub struct Snippets<'a> {
 
 impl<'a> Snippets<'a> {
     pub fn new(project: &'a Project) -> Self {
-        let hooks = project.hooks.iter().filter_map(|hook| match &hook.action {
-            HookAction::Sql(script) => Some(script),
-            HookAction::Command { .. } => None,
-        });
-        let migrations = project.migrations.iter().map(|migration| &migration.script);
-        let scripts = migrations.chain(hooks).chain(&project.setup).chain(&project.seed);
-        let files = scripts.flat_map(|script| script.files()).map(|file| (file.name.as_str(), &**file)).collect();
+        let files =
+            project.scripts().flat_map(|script| script.files()).map(|file| (file.name.as_str(), &**file)).collect();
         Self { project, files, working_directory: paths::absolute(".".as_ref()) }
     }
 

@@ -7,6 +7,7 @@ use super::{BAD, FAINT, GOOD, STRONG, Snippets, Table, bullets, count, paint};
 use crate::commands::validate::{MigrationReport, Scores, Validation};
 use crate::diagnostic::{Finding, Severity};
 use crate::project::Project;
+use crate::runner::Verdict;
 
 const BRIEF_ROWS: usize = 8;
 /// With more failures than this, the table says enough of all but the first.
@@ -60,13 +61,26 @@ pub fn blocking(project: &Project, result: &Validation) -> String {
 
 /// What a run showed if there was one, else what the analyzer says.
 pub fn outcome(migration: &MigrationReport) -> (&'static str, Style) {
-    migration.analysis.as_ref().map_or(("", FAINT), verdict)
+    let Some(test) = &migration.test else { return verdict(&migration.analysis) };
+    (tested(test.verdict), if test.passed { GOOD } else { BAD })
+}
+
+fn tested(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Idempotent => "idempotent",
+        Verdict::Error => "rerun fails",
+        Verdict::SchemaDrift => "schema drift",
+        Verdict::DataDrift => "data drift",
+        Verdict::FailsFirst => "first run fails",
+        Verdict::NotRun => "not run",
+    }
 }
 
 /// The history's own faults come first, as they can cause the rest.
 fn failing_findings<'a>(project: &Project, result: &'a Validation) -> Vec<&'a Finding> {
-    let failed = result.migrations.iter().filter(|migration| !migration.passed);
-    let findings = result.problems.iter().chain(failed.flat_map(MigrationReport::counted_findings));
+    let mut failed: Vec<&MigrationReport> = result.migrations.iter().filter(|migration| !migration.passed).collect();
+    failed.sort_by_key(|migration| !migration.fails_first());
+    let findings = result.problems.iter().chain(failed.into_iter().flat_map(MigrationReport::counted_findings));
     findings.filter(|finding| finding.severity >= project.config.fail_on()).collect()
 }
 
@@ -74,7 +88,7 @@ fn table<'a>(project: &Project, migrations: impl IntoIterator<Item = &'a Migrati
     let mut table = Table::new(["", "Migration", "Verdict", "Idem", "Safe", "Perf", "Findings"]);
     for migration in migrations {
         let (verdict, style) = outcome(migration);
-        let scores = Scores::average(&Vec::from_iter(&migration.analysis));
+        let scores = Scores::average(&[&migration.analysis]);
         let score = |score: Option<u32>| (score.map(|score| format!("{score:>4}")).unwrap_or_default(), Style::new());
         let name = crate::project::paths::relative(&project.folder, &project.path_of(&migration.file));
         table.push([
@@ -109,6 +123,12 @@ fn ending(result: &Validation) -> String {
     let verdicts =
         [(summary.idempotent, "idempotent"), (summary.not_idempotent, "not idempotent"), (summary.unknown, "unknown")];
     text += &format!("{} {}: {}\n", paint(STRONG, "Analyzed"), count(summary.total, "migration"), listed(&verdicts));
+    if let Some(server) = &result.server {
+        use Verdict::*;
+        let number = |verdict: Verdict| (summary.tested.get(verdict.name()).copied().unwrap_or(0), tested(verdict));
+        let verdicts = [Idempotent, Error, SchemaDrift, DataDrift, FailsFirst, NotRun].map(number);
+        text += &format!("{} on PostgreSQL {}: {}\n", paint(STRONG, "Tested"), server.version, listed(&verdicts));
+    }
     text += &format!("{} {}\n", paint(STRONG, "Average scores:"), scores(&summary.average_scores));
     text + &conclusion(result) + "\n"
 }

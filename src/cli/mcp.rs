@@ -1,0 +1,17 @@
+//! `pgtwice mcp`.
+
+use super::Session;
+use super::server::Signals;
+use crate::error::Result;
+use crate::mcp::{self, Shared};
+use crate::scratch::Servers;
+
+pub fn run(session: &Session) -> Result<bool> {
+    let signals = Signals::catch()?;
+    let servers = Servers::new(session.server.clone());
+    mcp::serve(
+        Shared { options: session.options_for_agent(), cache: session.cache.clone(), servers },
+        &signals.cancel,
+    )?;
+    Ok(true)
+}

@@ -1,0 +1,151 @@
+//! One call of a tool: its own thread, its cancellation, its progress and its project.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
+
+use rmcp::model::ProgressNotificationParam;
+use rmcp::service::RequestContext;
+use rmcp::{Json, RoleServer};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::reply::{Fit, Reply};
+use super::{Server, Shared};
+use crate::commands::open::{self, Subject};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Project, paths};
+use crate::runner::Context;
+
+const PROGRESS_INTERVAL: std::time::Duration = std::time::Duration::from_millis(100);
+
+pub struct Call<'a> {
+    pub context: Context<'a>,
+    shared: &'a Shared,
+    progress: watch::Sender<(usize, usize)>,
+    notices: RefCell<Vec<String>>,
+}
+
+impl Server {
+    /// Runs blocking work off the protocol's thread, so that calls overlap. An error is text alone, as clients need.
+    pub(super) async fn call<T: Fit>(
+        &self,
+        request: RequestContext<RoleServer>,
+        work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
+    ) -> std::result::Result<Json<Reply<T>>, String> {
+        let (shared, cancel) = (Arc::clone(&self.shared), request.ct.clone());
+        let (progress, updates) = watch::channel((0, 0));
+        let mut done = tokio::task::spawn_blocking(move || {
+            let shared = shared.read().unwrap_or_else(PoisonError::into_inner);
+            let shared = shared.as_ref().ok_or_else(|| Error::new(ErrorCode::Cancelled, "The server is stopping."))?;
+            let call = Call::new(shared, &cancel, progress);
+            Reply::new(work(&call)?, call.notices.take())
+        });
+        let outcome = tokio::select! {
+            biased;
+            () = report_progress(&request, updates) => (&mut done).await,
+            outcome = &mut done => outcome,
+        };
+        let failed = |cause| Error::new(ErrorCode::Internal, format!("pgtwice failed: {cause}"));
+        outcome.map_err(failed).flatten().map(Json).map_err(|error| format!("{error}\n{}", next_step(error.code)))
+    }
+}
+
+impl<'a> Call<'a> {
+    fn new(shared: &'a Shared, cancel: &'a CancellationToken, progress: watch::Sender<(usize, usize)>) -> Self {
+        let context = Context { servers: &shared.servers, cache: &shared.cache, cancel };
+        Self { context, shared, progress, notices: RefCell::default() }
+    }
+
+    pub fn project(&self, project_path: &Path) -> Result<Project> {
+        let project = open::project(project_path, &self.shared.options)?;
+        self.notify(&project.notices);
+        Ok(project)
+    }
+
+    /// The migration that `migrationFile` names, or else the current one.
+    pub fn migration(&self, project_path: &Path, file: Option<&str>) -> Result<(Project, usize)> {
+        let project = open::project(project_path, &self.shared.options)?;
+        let subject = match file.filter(|file| !file.is_empty()) {
+            Some(file) => Subject::Path(file_within(&project, project_path, file)?),
+            None => Subject::Current,
+        };
+        self.select(project, &subject)
+    }
+
+    /// SQL that the agent sent, in the current migration's place.
+    pub fn draft(&self, project_path: &Path, sql: String) -> Result<(Project, usize)> {
+        let project = open::project(project_path, &self.shared.options)?;
+        // After a plain folder's last file, that file's own text would meet itself in its history.
+        let last = project.migrations.last().map(|last| (&last.file, last.script.files()));
+        let is_saved =
+            last.is_some_and(|(name, files)| files.iter().any(|file| file.name == *name && file.text == sql));
+        let subject =
+            if is_saved { Subject::Current } else { Subject::Draft { name: "<draft>", bytes: sql.into_bytes() } };
+        self.select(project, &subject)
+    }
+
+    pub fn notify(&self, notices: &[String]) {
+        self.notices.borrow_mut().extend_from_slice(notices);
+    }
+
+    pub fn progress(&self, done: usize, total: usize) {
+        self.progress.send_replace((done, total));
+    }
+
+    fn select(&self, mut project: Project, subject: &Subject) -> Result<(Project, usize)> {
+        let index = open::select(&mut project, subject)?;
+        self.notify(&project.notices);
+        Ok((project, index))
+    }
+}
+
+fn file_within(project: &Project, project_path: &Path, file: &str) -> Result<std::path::PathBuf> {
+    let bases = [project_path, &project.root, &project.folder, &project.folder.join("committed")];
+    let candidates = bases.map(|base| paths::absolute(&base.join(file)));
+    let inside = |path: &Path, resolve: fn(&Path) -> Option<std::path::PathBuf>| {
+        let homes = [&project.root, &project.folder];
+        resolve(path)
+            .is_some_and(|path| homes.iter().filter_map(|home| resolve(home)).any(|home| path.starts_with(home)))
+    };
+    let leaves = || Error::new(ErrorCode::Refused, format!("migrationFile {file} lies outside the project."));
+    match candidates.iter().find(|path| path.exists()) {
+        // A link may lead out of the project only if loading reads it as a migration anyway.
+        Some(path) if project.index_of(path).is_some() => Ok(path.clone()),
+        Some(path) if !inside(path, |path| path.canonicalize().ok()) => Err(leaves()),
+        Some(path) if path.is_dir() || paths::sql_stem(file).is_some() => Ok(path.clone()),
+        Some(_) => Err(Error::new(ErrorCode::NoMigration, format!("migrationFile {file} is not an SQL file."))),
+        None if !inside(&candidates[1], |path| Some(path.to_owned())) => Err(leaves()),
+        None => Err(Error::new(ErrorCode::NoMigration, format!("{} has no file {file}.", project.root.display()))),
+    }
+}
+
+/// Ends when the work does.
+async fn report_progress(request: &RequestContext<RoleServer>, mut updates: watch::Receiver<(usize, usize)>) {
+    let Some(token) = request.meta.get_progress_token() else { return };
+    while updates.changed().await.is_ok() {
+        let (done, total) = *updates.borrow_and_update();
+        let update = ProgressNotificationParam::new(token.clone(), done as f64).with_total(total as f64);
+        // Progress is a courtesy: a client that has left fails the call elsewhere.
+        let _ = request.peer.notify_progress(update).await;
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+    }
+}
+
+fn next_step(code: ErrorCode) -> &'static str {
+    match code {
+        ErrorCode::NoProject | ErrorCode::Io => {
+            "Check projectPath: it is the folder that holds .gmrc or the migrations."
+        }
+        ErrorCode::NoMigration => {
+            "Leave migrationFile out to mean the current migration; validate_all_migrations lists the rest."
+        }
+        ErrorCode::NoServer | ErrorCode::Connection | ErrorCode::CreateDatabase | ErrorCode::ServerUnsuitable => {
+            "This is no fault of the migration. Tell the user, who can run `pgtwice doctor`. analyze_migration_safety needs no server."
+        }
+        ErrorCode::Config | ErrorCode::Setup => "Mend the file that is named, or tell the user, and call again.",
+        ErrorCode::Usage | ErrorCode::Limit => "Change the arguments and call again.",
+        ErrorCode::Refused => "Do not work around this. Tell the user.",
+        _ => "Call once more; if it fails again, tell the user.",
+    }
+}

@@ -1,0 +1,209 @@
+//! The tools that analyze, fix, test and validate migrations. None of them writes to the project.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::service::RequestContext;
+use rmcp::{Json, RoleServer, tool, tool_router};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Server;
+use super::reply::{Fit, Reply};
+use crate::commands::analyze::{self, AnalyzeResult};
+use crate::commands::fix::{self, FixResult};
+use crate::commands::test::{self, TestResult};
+use crate::commands::validate::{self, MigrationReport, Request, Scope, Validation};
+use crate::fix::Style;
+use crate::report::plain_line;
+use crate::runner::DEFAULT_ITERATIONS;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct AnalyzeInput {
+    /// The absolute path of the folder that holds .gmrc or the migrations.
+    project_path: PathBuf,
+    /// Relative to the project or its migrations folder. Leave it out for the current migration.
+    migration_file: Option<String>,
+    /// Whether to say what to do about each finding.
+    #[serde(default = "yes")]
+    include_recommendations: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct FixInput {
+    /// The absolute path of the folder that holds .gmrc or the migrations.
+    project_path: PathBuf,
+    /// The migration's whole text, with its headers and placeholders. It is judged as the current migration.
+    migration_content: String,
+    /// basic is static. comprehensive proves the fix on PostgreSQL, and adds safety and performance advice.
+    #[serde(default)]
+    analysis_type: AnalysisType,
+}
+
+#[derive(Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum AnalysisType {
+    Basic,
+    #[default]
+    Comprehensive,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TestInput {
+    /// The absolute path of the folder that holds .gmrc or the migrations.
+    project_path: PathBuf,
+    /// Relative to the project or its migrations folder. Leave it out for the current migration.
+    migration_file: Option<String>,
+    /// How many times to run it.
+    #[serde(default = "default_iterations")]
+    #[schemars(range(min = 2, max = 10))]
+    iterations: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ValidateInput {
+    /// The absolute path of the folder that holds .gmrc or the migrations.
+    project_path: PathBuf,
+    /// Also rerun each migration on a throwaway PostgreSQL. It takes seconds.
+    #[serde(default)]
+    include_idempotency_test: bool,
+    /// Whether to include safety and performance.
+    #[serde(default = "yes")]
+    include_safety_analysis: bool,
+    /// Whether to analyze on all cores. The result is the same.
+    #[serde(default = "yes")]
+    parallel_execution: bool,
+}
+
+#[tool_router(router = migration_tools, vis = "pub(super)")]
+impl Server {
+    /// Step 1, after each edit to a PostgreSQL migration. Predicts, in milliseconds and with no database, whether it
+    /// can run again, and scores its idempotency, safety (data loss), performance (locks, rewrites) and practice from
+    /// 0 to 100. Each finding has a line and a remedy. If the verdict is not-idempotent, call suggest_idempotency_fixes
+    /// next; otherwise test_migration_idempotency. A verdict of unknown is not a pass.
+    #[tool(
+        title = "Analyze a migration",
+        annotations(read_only_hint = true, destructive_hint = false, idempotent_hint = true, open_world_hint = false)
+    )]
+    async fn analyze_migration_safety(
+        &self,
+        Parameters(input): Parameters<AnalyzeInput>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<Json<Reply<AnalyzeResult>>, String> {
+        self.call(request, move |call| {
+            let (project, index) = call.migration(&input.project_path, input.migration_file.as_deref())?;
+            let result = analyze::run(&project, index, call.context.cache);
+            Ok(if input.include_recommendations { result } else { result.without_advice() })
+        })
+        .await
+    }
+
+    /// Step 2, if analyze_migration_safety found that a migration cannot run again. Rewrites its SQL into guarded forms
+    /// that lose no data, changing as little text as it can. It writes nothing: save fixedSql, which is always the
+    /// whole text, yourself. If complete is false, warnings says what you must rewrite by hand. Call
+    /// test_migration_idempotency next.
+    #[tool(
+        title = "Make a migration safe to run again",
+        annotations(read_only_hint = true, destructive_hint = false, idempotent_hint = true, open_world_hint = false)
+    )]
+    async fn suggest_idempotency_fixes(
+        &self,
+        Parameters(input): Parameters<FixInput>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<Json<Reply<FixResult>>, String> {
+        self.call(request, move |call| {
+            let (project, index) = call.draft(&input.project_path, input.migration_content)?;
+            if input.analysis_type == AnalysisType::Basic {
+                return Ok(fix::unverified(&project, index, Style::Guard, call.context.cache));
+            }
+            call.progress(0, 1);
+            let mut result = fix::verified(call.context, &project, index, Style::Guard)?;
+            call.notify(&result.notes);
+            let analysis = analyze::run(&project, index, call.context.cache).analysis;
+            let risks = analysis.safety.iter().flat_map(|safety| &safety.risks);
+            let concerns = analysis.performance.iter().flat_map(|performance| &performance.concerns);
+            result.warnings.extend(risks.chain(concerns).map(|finding| plain_line(finding).trim_end().to_owned()));
+            Ok(result)
+        })
+        .await
+    }
+
+    /// Step 3, once analyze_migration_safety is clean. Builds the migration's history on a throwaway PostgreSQL, runs
+    /// the saved migration several times, and compares schema and rows after each run. It never touches the project's
+    /// own databases. Read test.passed; issues points at the statement that failed or drifted. Call
+    /// validate_all_migrations next.
+    #[tool(
+        title = "Test a migration on PostgreSQL",
+        annotations(read_only_hint = true, destructive_hint = false, idempotent_hint = true, open_world_hint = false)
+    )]
+    async fn test_migration_idempotency(
+        &self,
+        Parameters(input): Parameters<TestInput>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<Json<Reply<TestResult>>, String> {
+        self.call(request, move |call| {
+            let (project, index) = call.migration(&input.project_path, input.migration_file.as_deref())?;
+            call.progress(0, 1);
+            let result = test::run(call.context, &project, index, input.iterations)?;
+            call.notify(&result.notes);
+            Ok(result)
+        })
+        .await
+    }
+
+    /// Step 4, before committing. Judges every migration at its own point in history, and checks Graphile Migrate's
+    /// hashes and chain. Read passed and summary first. A migration with counts: false is sealed and has already run:
+    /// do not edit it. A long result keeps only the worst migrations and sets truncated; for one file's full findings,
+    /// call analyze_migration_safety with its migrationFile.
+    #[tool(
+        title = "Validate all migrations",
+        annotations(read_only_hint = true, destructive_hint = false, idempotent_hint = true, open_world_hint = false)
+    )]
+    async fn validate_all_migrations(
+        &self,
+        Parameters(input): Parameters<ValidateInput>,
+        request: RequestContext<RoleServer>,
+    ) -> Result<Json<Reply<Validation>>, String> {
+        self.call(request, move |call| {
+            let project = call.project(&input.project_path)?;
+            project.current()?;
+            let threads = (!input.parallel_execution).then_some(NonZeroUsize::MIN);
+            let request = Request { scope: Scope::Unsealed, safety: input.include_safety_analysis, threads };
+            if !input.include_idempotency_test {
+                return Ok(validate::run(&project, &request, call.context.cache));
+            }
+            let result = validate::run_and_test(call.context, &project, &request, &mut |done, total| {
+                call.progress(done, total)
+            })?;
+            call.notify(&result.notes);
+            Ok(result)
+        })
+        .await
+    }
+}
+
+impl Fit for AnalyzeResult {}
+
+impl Fit for FixResult {}
+
+impl Fit for TestResult {}
+
+impl Fit for Validation {
+    fn worst_first(&mut self) {
+        self.migrations.sort_by_cached_key(MigrationReport::badness);
+    }
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn default_iterations() -> u32 {
+    DEFAULT_ITERATIONS
+}
