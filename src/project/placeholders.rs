@@ -42,7 +42,7 @@ pub fn is_graphile_key(key: &str) -> bool {
     matches!(key.as_bytes(), [b':', b'A'..=b'Z', tail @ ..] if !tail.is_empty() && tail.iter().all(rest))
 }
 
-/// What can only be a Graphile placeholder: a `:NAME` in the code, other than in an array's slice.
+/// What can only be a Graphile placeholder: a `:NAME` in the code or in double quotes, but not in an array's slice.
 pub fn used_in(text: &str) -> BTreeSet<String> {
     used_within(text, MAX_NESTING)
 }
@@ -63,6 +63,7 @@ fn used_within(text: &str, depth: usize) -> BTreeSet<String> {
             }
             _ => {}
         }
+        keys.extend(pair[1].name().filter(|name| is_graphile_key(name)));
         // Functions and `DO` blocks keep their code in dollar quotes.
         if let Some((_, body)) = pair[1].string().filter(|_| pair[1].text.starts_with('$')) {
             keys.extend(used_within(&body, depth - 1));
@@ -90,7 +91,7 @@ mod tests {
 
     #[test]
     fn casts_slices_and_strings_are_no_placeholders() {
-        let used = used_in("do $$ grant x to :VISITOR $$; select a::TEXT, b[1:LAST], 'HH24:MI'");
-        assert_eq!(Vec::from_iter(used), [":VISITOR"]);
+        let used = used_in("do $$ grant x to :VISITOR, \":OWNER\" $$; select a::TEXT, b[1:LAST], 'HH24:MI'");
+        assert_eq!(Vec::from_iter(used), [":OWNER", ":VISITOR"]);
     }
 }

@@ -25,8 +25,8 @@ test("the npm packages install with no script, and work", (t) => {
 
 test("cargo installs from a git URL and from the packaged crate", (t) => {
   const box = sandbox(t, "demo");
-  // An unoptimised build in a folder that lasts, so that the dependencies compile once.
-  const build = ["--locked", "--debug", "--target-dir", path.join(ROOT, "target/install")];
+  // An unoptimised build in the usual folder, where the dependencies are compiled already.
+  const build = ["--locked", "--debug", "--target-dir", path.join(ROOT, "target")];
   const assertInstalls = (source) => {
     const prefix = sandbox(t).root;
     box.run(["cargo", "install", ...build, "--root", prefix, ...source], { env });

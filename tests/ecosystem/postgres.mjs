@@ -10,7 +10,8 @@ export function postgres(t) {
   // Hooks run in order, and the server must stop before its folder goes.
   t.after(() => stop());
   const box = sandbox(t, "demo");
-  const bin = JSON.parse(box.run(["pgtwice", "doctor", "--format=json"]).stdout).data.server.location;
+  const { location } = JSON.parse(box.run(["pgtwice", "doctor", "--format=json"]).stdout).data.server;
+  const bin = path.dirname(fs.realpathSync(path.join(location, "postgres")));
   const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
   if (user.uid) fs.chownSync(box.root, NOBODY, NOBODY);
   const run = (program, ...args) => box.run([path.join(bin, program), "-D", "data", ...args], user);

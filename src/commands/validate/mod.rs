@@ -102,7 +102,8 @@ pub fn run_and_test(
     let mut validation = validation.map_err(|_| Error::new(ErrorCode::Internal, "The analyzer failed."))?;
     for ((report, mut outcome), &index) in validation.migrations.iter_mut().zip(tested.outcomes).zip(&wanted) {
         outcome.consult(&project.migrations[index], &report.analysis);
-        if report.committed {
+        // A committed migration has run before, so if it cannot now, its surroundings are the likelier cause.
+        if report.committed && outcome.test.verdict != Verdict::FailsFirst {
             outcome.findings.iter_mut().take(1).for_each(analyze::mention_seal);
         }
         (report.test, report.issues) = (Some(outcome.test), outcome.findings);

@@ -98,6 +98,9 @@ impl Gmrc {
             project.notices.push(format!("{failure}. Going on without its settings."));
             project.config_failure = Some(failure.clone());
         }
+        if !self.exists() {
+            project.notices.push("There is no .gmrc, so any hooks and pgSettings are unknown.".to_owned());
+        }
         project.pg_settings = settings.pg_settings.iter().flatten().map(|(k, v)| (k.clone(), v.text())).collect();
         project.reader.guesses_placeholders = !self.is_loaded();
         self.apply_placeholders(project)
