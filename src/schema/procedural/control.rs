@@ -100,11 +100,8 @@ impl Run<'_, '_> {
             Iteration::Forever | Iteration::While(_) => return Ok(None),
             Iteration::Query { targets, query } => (targets.clone(), self.rows(query)?),
             Iteration::Execute { targets, command } => (targets.clone(), self.dynamic(command)?),
-            Iteration::Cursor { targets, cursor } => {
-                let query = self.frame().variable(cursor).cloned().unwrap_or(Value::Null);
-                (targets.clone(), self.run_text(&query, |run, work| work(run))?)
-            }
-            Iteration::Array { targets, array } => {
+            Iteration::Cursor { targets, cursor } => (targets.clone(), self.cursor_rows(cursor)?),
+Iteration::Array { targets, array } => {
                 let array = self.expression(array)?;
                 (targets.clone(), listed(crate::schema::eval::array_items(&array), array))
             }

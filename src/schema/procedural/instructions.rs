@@ -59,8 +59,14 @@ impl Run<'_, '_> {
         self.run_text(&text, |run, work| run.with_parameters(parameters, work))
     }
 
-    /// Runs SQL that was built as text. Where parts of it are unknown, so is what a failure means.
-    pub(super) fn run_text(
+    /// A bound cursor's variable holds its query.
+ pub(super) fn cursor_rows(&mut self, cursor: &str) -> Outcome<Rows> {
+ let query = self.frame().variable(cursor).cloned().unwrap_or(Value::Null);
+ self.run_text(&query, |run, work| work(run))
+ }
+
+ /// Runs SQL that was built as text. Where parts of it are unknown, so is what a failure means.
+    fn run_text(
         &mut self,
         text: &Value,
         context: impl FnOnce(&mut Self, &dyn Fn(&mut Self) -> Outcome<Rows>) -> Outcome<Rows>,
@@ -161,14 +167,22 @@ impl Run<'_, '_> {
                 let rows = self.dynamic(command)?;
                 self.assign_first(into, &rows);
             }
-            Action::Fetch(targets) => {
-                let found = self.frame().variable("found").cloned();
-                for target in targets {
-                    self.assign(target, Value::doubtful(&target.concat(), found.as_slice()));
-                }
-                self.assign(&vec!["found".to_owned()], Value::doubtful("found", found.as_slice()));
-            }
-            Action::Nothing => {}
+            Action::Open { cursor, query } => {
+ let rows = match query { Some(query) => self.rows(query)?, None => self.cursor_rows(cursor)? };
+ self.frame().cursors.insert(cursor.clone(), rows);
+ }
+ Action::Fetch { cursor, into } => {
+ let mut rows = self.frame().cursors.remove(cursor).unwrap_or_else(|| unknown_rows(cursor));
+ self.assign_first(into, &rows);
+ self.assign(&vec!["found".to_owned()], rows.exists());
+ rows.rows.drain(..rows.rows.len().min(1));
+ self.frame().cursors.insert(cursor.clone(), rows);
+ }
+ Action::Overwrite(targets) => {
+ let found = self.frame().variable("found").cloned();
+ targets.iter().for_each(|target| self.assign(target, Value::doubtful(&target.concat(), found.as_slice())));
+ }
+Action::Nothing => {}
         }
         Ok(Flow::Next)
     }

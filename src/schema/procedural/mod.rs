@@ -3,9 +3,11 @@
 mod control;
 mod instructions;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Nesting;
+use super::eval::Rows;
 use super::model::{Id, Name, Object, ParameterDefault, Routine, Value, Volatility, digest};
 use super::run::{Outcome, Raised, Run};
 use crate::sql::Statement;
@@ -27,6 +29,8 @@ pub enum Program {
 pub struct Frame {
     variables: Vec<(Name, Value)>,
     parameters: Vec<Value>,
+    /// The rows that each open cursor has left.
+    cursors: BTreeMap<String, Rows>,
     /// Where the body starts in the script, if it is written there.
     anchor: Option<usize>,
     /// The error that a handler is dealing with.

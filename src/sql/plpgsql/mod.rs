@@ -97,8 +97,11 @@ pub enum Action {
         command: Dynamic,
         into: Vec<Target>,
     },
-    /// `FETCH` and `GET DIAGNOSTICS`, which set variables to what only the server knows.
-    Fetch(Vec<Target>),
+    /// Without a query, the cursor has its own.
+    Open { cursor: String, query: Option<Fragment> },
+    Fetch { cursor: String, into: Vec<Target> },
+    /// Sets variables in a way that is not read, as `GET DIAGNOSTICS` does.
+    Overwrite(Vec<Target>),
     /// A notice, `NULL` and the like.
     Nothing,
 }
@@ -162,7 +165,7 @@ impl Block {
             Action::Block(block) => found.extend(block.initial_values()),
             Action::Assign { value: fragment, .. } | Action::Sql { statement: fragment, .. } => found.push(fragment),
             Action::Branch { arms, .. } => found.extend(arms.iter().map(|(condition, _)| condition)),
-            Action::Exit { when: fragment, .. } | Action::Return(fragment) => found.extend(fragment),
+            Action::Exit { when: fragment, .. } | Action::Return(fragment) | Action::Open { query: fragment, .. } => found.extend(fragment),
             Action::Execute { command, .. } | Action::Loop { over: Iteration::Execute { command, .. }, .. } => {
                 found.push(&command.text);
                 found.extend(&command.using);
@@ -174,7 +177,7 @@ impl Block {
                 | Iteration::Array { array: fragment, .. } => found.push(fragment),
                 _ => {}
             },
-            Action::Raise { .. } | Action::Fetch(_) | Action::Nothing => {}
+            Action::Raise { .. } | Action::Fetch { .. } | Action::Overwrite(_) | Action::Nothing => {}
         });
         found
     }

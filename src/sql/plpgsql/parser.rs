@@ -127,7 +127,7 @@ impl<'a> Parser<'a> {
         let (_, rest) = whole.split_first().ok_or_else(|| self.unexpected())?;
         let sql = |statement| Action::Sql { statement, into: Vec::new() };
         Ok(match (keyword, rest) {
-            ("null" | "assert" | "close" | "move" | "open", _) => Action::Nothing,
+            ("null" | "assert" | "close" | "move", _) => Action::Nothing,
             ("raise", _) => raise(rest),
             ("return", []) => Action::Return(None),
             ("return", [word, next, ..]) if word.is("query") && next.is("execute") => Action::Nothing,
@@ -135,12 +135,17 @@ impl<'a> Parser<'a> {
             ("return", [word, ..]) if word.is("next") => Action::Nothing,
             ("return", _) => Action::Return(Some(self.expression(rest))),
             ("perform", _) => sql(Fragment::new(self.span_of(whole), self.expression(rest).sql)),
-            ("fetch", _) => {
-                Action::Fetch(position(rest, &["into"]).map(|at| targets(&rest[at + 1..]).0).unwrap_or_default())
-            }
-            ("get", _) => {
+            ("open", [cursor, rest @ ..]) => {
+ let query = position(rest, &["for"]).map(|at| self.fragment("", &rest[at + 1..]));
+ Action::Open { cursor: cursor.name().unwrap_or_default(), query }
+ }
+ ("fetch", _) => {
+ let (source, into) = rest.split_at(position(rest, &["into"]).ok_or_else(|| self.unexpected())?);
+ Action::Fetch { cursor: source.last().and_then(Token::name).unwrap_or_default(), into: targets(&into[1..]).0 }
+ }
+("get", _) => {
                 let assigned = rest.windows(2).filter(|pair| pair[1].is("=") || pair[1].is(":="));
-                Action::Fetch(assigned.filter_map(|pair| Some(vec![pair[0].name()?])).collect())
+                Action::Overwrite(assigned.filter_map(|pair| Some(vec![pair[0].name()?])).collect())
             }
             _ => self.sql_with_into(whole),
         })
@@ -167,7 +172,7 @@ impl<'a> Parser<'a> {
         let target = targets(written).0.pop().unwrap_or_default();
         let value = self.expression_until(&[";"])?;
         let sets_element = written.iter().any(|token| token.is("["));
-        Ok(if sets_element { Action::Fetch(vec![target]) } else { Action::Assign { target, value } })
+        Ok(if sets_element { Action::Overwrite(vec![target]) } else { Action::Assign { target, value } })
     }
 
     fn branch(&mut self) -> Parsed<Action> {
