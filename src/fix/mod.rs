@@ -154,7 +154,11 @@ fn conclude(original: &Original, index: usize, model: &mut Model, changes: Vec<C
         suggestions: changes.iter().map(|change| files::suggestion(script, change)).collect(),
         warnings: remaining.faults().chain(remaining.unknowns()).map(|event| warning(original, event)).collect(),
     };
-    if fails(&original.simulation) && !fails(remaining) && !rewrite.complete {
+    let frozen =
+        original.builds.iter().find(|(_, facets)| facets.values().any(|value| value.starts_with(schema::FROZEN_CLOCK)));
+    if let Some((label, _)) = frozen {
+        rewrite.withhold(format!("Nothing was changed, because {label} keeps the literal 'now' as the time of the run, so no two runs build the same. Write now() instead, and fix it again."));
+    } else if fails(&original.simulation) && !fails(remaining) && !rewrite.complete {
         rewrite.withhold("Nothing was changed, because guarding the rest would turn a loud error into silent drift.");
     } else if rewrite.fixed.is_none() && !sure.is_empty() {
         rewrite.withhold("Nothing was changed, because the rewrite would not run as the original does.");

@@ -84,7 +84,12 @@ impl<'a> Original<'a> {
         let mut simulation = schema::simulate(model, &self.environment, &edited.text, &statements, &mut reached);
         let builds = schema::schema_since(model, start);
         model.roll_back(start);
-        let sites = simulation.events.iter_mut().map(|event: &mut Event| &mut event.site).chain(&mut simulation.losses);
+        let sites = simulation
+            .events
+            .iter_mut()
+            .map(|event: &mut Event| &mut event.site)
+            .chain(&mut simulation.losses)
+            .chain(&mut simulation.refills);
         sites.for_each(|site| *site = self.site_in_original(&edited, site));
         Some(Trial { simulation, reached: reached.1, builds })
     }

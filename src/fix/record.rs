@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::naming::Naming;
-use super::witness::{Witness, rows, witnesses};
-use crate::schema::{Change, Id, Kind, Name, Nesting, Observer, Scope, Step};
+use super::witness::{Witness, label_in_use, rows, witnesses};
+use crate::schema::{Change, Id, Kind, Name, Nesting, Observer, References, Scope, Step};
 use crate::sql::ast::{self, NodeEnum, node_as, pg};
 use crate::sql::{Span, code_tokens, quote_identifier, quote_literal};
+
+/// How many of the enum labels that a write uses are tried as its witness.
+const MAX_LABELS: usize = 8;
 
 /// A statement that is written in the script, at the top or in a `DO` block.
 pub struct Recorded {
@@ -51,6 +54,12 @@ impl Observer for Recorder {
         found.extend(
             target.and_then(|(insert, table)| first_row(Naming { model, implied: &implied }, scope, insert, table)),
         );
+        if matches!(step.tree, NodeEnum::InsertStmt(_) | NodeEnum::UpdateStmt(_) | NodeEnum::DeleteStmt(_)) {
+            let mut references = References::new(scope, &|_| false);
+            references.visit(step.tree);
+            let naming = Naming { model, implied: &implied };
+            found.extend(references.labels.iter().take(MAX_LABELS).map(|(id, label)| label_in_use(naming, *id, label)));
+        }
         let made = changes.iter().filter(|change| change.before.is_none()).map(|change| change.id);
         let made: Vec<Id> =
             made.filter(|&id| matches!(model[id].kind, Kind::Index | Kind::Constraint | Kind::Statistics)).collect();

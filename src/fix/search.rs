@@ -67,7 +67,7 @@ impl<'a> Search<'a> {
         best
     }
 
-    /// Besides errors and drift: what cannot be predicted, and drops that a rerun now reaches.
+    /// Besides errors and drift: what cannot be predicted, and drops and backfills that a rerun now reaches.
     fn faults(&self, trial: &Trial) -> Vec<Event> {
         let events = trial
             .simulation
@@ -81,7 +81,9 @@ impl<'a> Search<'a> {
                 && self.plan.prelude.is_none()
         };
         let loss = |site: &Site| Event { site: site.clone(), what: What::Drifts(Drift::Schema, String::new()) };
-        let faults = events.cloned().chain(trial.simulation.losses.iter().filter(drops_old_data).map(loss));
+        let refill = |site: &Site| Event { site: site.clone(), what: What::Drifts(Drift::Rewrites, String::new()) };
+        let losses = trial.simulation.losses.iter().filter(drops_old_data).map(loss);
+        let faults = events.cloned().chain(losses).chain(trial.simulation.refills.iter().map(refill));
         faults.filter(|fault| !(self.is_exempt)(fault)).collect()
     }
 
@@ -127,7 +129,9 @@ impl<'a> Search<'a> {
         let is_duplicate_row = matches!(&fault.what, What::Fails(failure) if failure.cause == Cause::DuplicateKey);
         let is_apt =
             |witness: &&Witness| self.lasts(witness) && (witness.subject.kind != Kind::Contents || is_duplicate_row);
-        let is_firm = self.strict.contains(&statement.span.start)
+        let uses_label = statement.witnesses.iter().any(|witness| witness.subject.kind == Kind::Member);
+        let is_firm = uses_label
+            || self.strict.contains(&statement.span.start)
             || matches!(statement.tree, crate::sql::ast::NodeEnum::AlterTableStmt(_));
         let is_guess = statement.on_unknown_table
             && self.plan.touches.get(&statement.span.start).is_some_and(|t| matches!(t[..], [(Touch::Name(_), _), ..]));
@@ -175,8 +179,10 @@ impl<'a> Search<'a> {
         {
             let at = holder.statement;
             let is_strict = self.strict.contains(&holder.span.start);
-            for witness in
-                holder.witnesses.iter().filter(|witness| self.lasts(witness) && witness.subject.kind != Kind::Contents)
+            for witness in holder
+                .witnesses
+                .iter()
+                .filter(|witness| self.lasts(witness) && !matches!(witness.subject.kind, Kind::Contents | Kind::Member))
             {
                 let mentions =
                     |number: usize| typesetter.mentions(statements[number].span.clone(), &witness.subject.name);

@@ -114,12 +114,12 @@ impl<'a> Typesetter<'a> {
         let mut edits = vec![Edit::insert(span.start, opening)];
         edits.extend(self.cuts_within(span.clone()));
         edits.extend(self.indentation(span.clone(), &indent.repeat(depth)));
-        edits.extend(statements.iter().filter(|s| matches!(s.tree, Some(N::SelectStmt(_)))).map(|select| {
-            Edit::replace(
-                select.span.start..select.span.start + "select".len(),
-                self.cased("PERFORM", select.span.start),
-            )
-        }));
+        edits.extend(
+            statements
+                .iter()
+                .filter(|s| matches!(s.tree, Some(N::SelectStmt(_))))
+                .flat_map(|select| self.perform(select.span.clone())),
+        );
         edits.extend((!semicolon).then(|| Edit::insert(span.end, ";")));
         edits.push(Edit::insert(end_at, closing));
         edits
@@ -133,8 +133,10 @@ impl<'a> Typesetter<'a> {
         let is_plain_write =
             |returning: &Option<pg::ReturningClause>| ast::returned(returning).is_empty() && !has("found");
         match &statement.tree {
-            Some(N::SelectStmt(_)) => {
-                words.first().is_some_and(|first| first.is("select")) && !has("into") && !has("found")
+            Some(select @ N::SelectStmt(_)) => {
+                let writes =
+                    |node: &N| matches!(node, N::InsertStmt(_) | N::UpdateStmt(_) | N::DeleteStmt(_) | N::MergeStmt(_));
+                !ast::contains(select, writes) && !has("into") && !has("found")
             }
             Some(N::InsertStmt(write)) => is_plain_write(&write.returning_clause),
             Some(N::UpdateStmt(write)) => is_plain_write(&write.returning_clause),
@@ -170,6 +172,18 @@ impl<'a> Typesetter<'a> {
 
     pub fn mentions(&self, span: Span, name: &str) -> bool {
         self.tokens_in(span).iter().any(|token| token.text.trim_matches('"').eq_ignore_ascii_case(name))
+    }
+
+    /// PL/pgSQL runs a query for its effects only as `PERFORM`.
+    fn perform(&self, select: Span) -> Vec<Edit> {
+        let cased = |sql| self.cased(sql, select.start);
+        match self.tokens_in(select.clone()).first().filter(|first| first.is("select")) {
+            Some(keyword) => vec![Edit::replace(keyword.span(), cased("PERFORM"))],
+            None => vec![
+                Edit::insert(select.start, cased("PERFORM * FROM (")),
+                Edit::insert(select.end, cased(") AS done")),
+            ],
+        }
     }
 
     fn test(&self, witness: &Witness, line: &str) -> String {

@@ -189,10 +189,7 @@ fn alterations(naming: Naming, id: Id, before: &Object) -> Vec<(Lookup, bool)> {
     for (label, finds) in
         only_in(old_labels, new_labels).map(|l| (l, true)).chain(only_in(new_labels, old_labels).map(|l| (l, false)))
     {
-        found.push((
-            rows("pg_enum", format!("enumtypid = {} AND enumlabel = {}", oid(naming, id), quote_literal(label))),
-            finds,
-        ));
+        found.push((enum_label(naming, id, label), finds));
     }
     let parents = |object: &Object| object.table().map(|table| table.parents.clone()).unwrap_or_default();
     let (old_parents, new_parents) = (parents(before), parents(now));
@@ -212,6 +209,20 @@ fn alterations(naming: Naming, id: Id, before: &Object) -> Vec<(Lookup, bool)> {
         ));
     }
     found
+}
+
+/// That an enum still has a label, which the migration may go on to take away.
+pub fn label_in_use(naming: Naming, id: Id, label: &str) -> Witness {
+    Witness {
+        lookup: enum_label(naming, id, label),
+        finds: true,
+        subject: Object::new(Kind::Member, id, &naming.model[id].name),
+        label: None,
+    }
+}
+
+fn enum_label(naming: Naming, id: Id, label: &str) -> Lookup {
+    rows("pg_enum", format!("enumtypid = {} AND enumlabel = {}", oid(naming, id), quote_literal(label)))
 }
 
 fn only_in<'a, T: PartialEq>(these: &'a [T], those: &'a [T]) -> impl Iterator<Item = &'a T> {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::model::{Detail, Id, Kind, Mark, Model, Name, SOURCE_TEXT, readable};
+use super::model::{Detail, FROZEN_CLOCK, Id, Kind, Mark, Model, Name, SOURCE_TEXT, readable};
 use super::rows::Contents;
-use super::run::Memory;
-use super::{Drift, Event, Site, What};
+use super::run::{Certainty, Memory};
+use super::{Drift, Event, What};
 
 /// An object by what a dump would show of it, so that a copy under another id compares equal.
 struct Description {
@@ -33,10 +33,8 @@ pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memo
     let mut events = Vec::new();
     // Statements that failed were skipped, which makes most other differences meaningless.
     let has_failed = memory.events.iter().any(|event| matches!(event.what, What::Fails(_)));
-    let site_of = |change: Mark| {
-        let step = memory.steps.partition_point(|(start, _)| start.is_not_after(change));
-        site_of_step(memory, step.saturating_sub(1))
-    };
+    let step_of =
+        |change: Mark| memory.steps.partition_point(|(start, ..)| start.is_not_after(change)).saturating_sub(1);
     let only_in = |these: &Descriptions, those: &Descriptions, label: &str| {
         these.contains_key(label) && !those.contains_key(label)
     };
@@ -56,13 +54,10 @@ pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memo
             Some(old) => changed_facet(old, new)
                 .map(|facet| What::Drifts(Drift::Schema, format!("the second run changes the {facet} of {label}"))),
         };
-        events.extend(what.map(|what| Event { site: site_of(new.touched), what }));
+        events.extend(what.map(|what| event_at(memory, step_of(new.touched), what)));
         if let Some(old) = first.get(label) {
             for (step, what) in new.contents.drift_from(&old.contents, label) {
-                events.push(Event {
-                    site: step.map_or_else(|| site_of(new.touched), |step| site_of_step(memory, step)),
-                    what,
-                });
+                events.push(event_at(memory, step.unwrap_or_else(|| step_of(new.touched)), what));
             }
         }
     }
@@ -70,7 +65,7 @@ pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memo
         first.iter().filter(|(label, old)| !second.contains_key(*label) && !only_in(&first, &second, &old.whole))
     {
         let what = What::Drifts(Drift::Schema, format!("the second run removes {label}"));
-        events.extend((!has_failed).then(|| Event { site: site_of(old.touched), what }));
+        events.extend((!has_failed).then(|| event_at(memory, step_of(old.touched), what)));
     }
     one_for_each_statement(events)
 }
@@ -83,8 +78,19 @@ pub fn schema_since(model: &Model, start: Mark) -> BTreeMap<String, BTreeMap<Nam
         .collect()
 }
 
-fn site_of_step(memory: &Memory, step: usize) -> Site {
-    memory.steps.get(step).map(|(_, site)| site.clone()).unwrap_or_default()
+/// A change of the schema is certain only if its statement is.
+fn event_at(memory: &Memory, step: usize, what: What) -> Event {
+    let (site, certainty) = memory
+        .steps
+        .get(step)
+        .map_or_else(|| (Default::default(), Certainty::Certain), |(_, site, certainty)| (site.clone(), *certainty));
+    let what = match what {
+        What::Drifts(Drift::Schema | Drift::Multiplies(_), how) if certainty != Certainty::Certain => {
+            What::Unknown(format!("if a rerun gets here, {how}"))
+        }
+        what => what,
+    };
+    Event { site, what }
 }
 
 fn one_for_each_statement(mut events: Vec<Event>) -> Vec<Event> {
@@ -173,5 +179,7 @@ fn describe(model: &Model, start: Mark, id: Id, touched: Mark) -> Description {
 }
 
 fn changed_facet<'a>(old: &'a Description, new: &'a Description) -> Option<&'a str> {
-    old.facets.keys().chain(new.facets.keys()).find(|&key| old.facets.get(key) != new.facets.get(key)).map(|key| &**key)
+    let key = old.facets.keys().chain(new.facets.keys()).find(|&key| old.facets.get(key) != new.facets.get(key))?;
+    let is_frozen = new.facets.get(key).is_some_and(|value| value.starts_with(FROZEN_CLOCK));
+    Some(if is_frozen { "time that stands for 'now' in the definition" } else { key })
 }

@@ -23,6 +23,8 @@ pub struct Simulation {
     pub events: Vec<Event>,
     /// Where the second run drops a table or column that the first had left, and so empties it.
     pub losses: Vec<Site>,
+    /// Where the second run fills a column that the first added, over whatever it holds by then.
+    pub refills: Vec<Site>,
 }
 
 impl Environment {
@@ -86,5 +88,5 @@ pub fn simulate(
     let mut events = memory.events;
     events.extend(drift);
     events.sort_by_key(|event| (event.site.span.start, event.site.action));
-    Simulation { events, losses: memory.losses }
+    Simulation { events, losses: memory.losses, refills: memory.refills }
 }

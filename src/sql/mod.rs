@@ -8,7 +8,7 @@ mod quote;
 mod source;
 mod tokens;
 
-pub use parse::{Statement, SyntaxError, on_deep_stack, parse, split};
+pub use parse::{Statement, SyntaxError, on_deep_stack, parse, split, with_threads};
 pub use quote::{quote_identifier, quote_literal};
 pub use source::{Script, SourceFile, Span};
 pub use tokens::{Token, TokenKind, code_tokens, tokens};

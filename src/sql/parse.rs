@@ -1,5 +1,7 @@
 //! Statements with their trees, within bounds on memory and stack.
 
+use std::cell::Cell;
+use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use super::ast::NodeEnum;
@@ -14,6 +16,10 @@ const SHORT_TEXT_BYTES: usize = MAX_DEPTH * 2;
 const SAMPLED_ROWS: usize = 16;
 /// Address space, not memory. Unoptimised frames are many times larger.
 const STACK_BYTES: usize = if cfg!(debug_assertions) { 1 << 30 } else { 128 << 20 };
+
+thread_local! {
+    static HAS_DEEP_STACK: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Debug, Clone)]
 pub struct Statement {
@@ -62,7 +68,22 @@ pub fn parse(text: &str) -> Result<Vec<Statement>, SyntaxError> {
 /// Runs `work` on a rayon pool whose stacks hold the deepest tree that `parse` returns.
 pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
-    match POOL.get_or_init(|| rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build().ok()) {
+    if HAS_DEEP_STACK.get() { work() } else { run_on(POOL.get_or_init(|| deep_pool(None)), work) }
+}
+
+/// As `on_deep_stack`, with at most so many threads for everything that `work` does.
+pub fn with_threads<T: Send>(threads: Option<NonZeroUsize>, work: impl FnOnce() -> T + Send) -> T {
+    if threads.is_some() { run_on(&deep_pool(threads), work) } else { on_deep_stack(work) }
+}
+
+fn deep_pool(threads: Option<NonZeroUsize>) -> Option<rayon::ThreadPool> {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get));
+    builder.stack_size(STACK_BYTES).start_handler(|_| HAS_DEEP_STACK.set(true)).build().ok()
+}
+
+/// Without a pool, as under a cap on address space, ordinary SQL still fits the caller's stack.
+fn run_on<T: Send>(pool: &Option<rayon::ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match pool {
         Some(pool) => pool.install(work),
         None => work(),
     }

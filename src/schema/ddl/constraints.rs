@@ -63,7 +63,9 @@ impl Run<'_, '_> {
             check.proves_not_null =
                 not_null_names(tree).into_iter().filter_map(|n| self.model.column(table, n)).collect();
         }
-        self.create_constraint(object, written).map(drop)
+        let id = self.create_constraint(object, written)?;
+        self.memory.checks.extend(written.raw_expr.tree().map(|check| (id, std::sync::Arc::new(check.clone()))));
+        Ok(())
     }
 
     fn add_foreign_key(&mut self, table: Id, written: &pg::Constraint, column: Option<&pg::ColumnDef>) -> Outcome {

@@ -25,6 +25,16 @@ impl Run<'_, '_> {
         let Some(kind) = Kind::of(drop.remove_type()) else { return Ok(()) };
         let addresses: Vec<Address> =
             drop.objects.iter().filter_map(|node| Address::of(self.scope(), kind, node)).collect();
+        let named = addresses
+            .iter()
+            .filter_map(|address| self.scope().find(address))
+            .filter(|_| drop.remove_type() != pg::ObjectType::ObjectRoutine);
+        let other = named
+            .into_iter()
+            .find(|&id| kind.family() == Kind::Function && self.model[id].kind != kind && !self.model[id].assumed);
+        if let Some(other) = other {
+            self.object("42809", Cause::UsesMissing, format!("{} is not a {}", self.model.label(other), kind.noun()))?;
+        }
         self.drop_named(&addresses, drop.missing_ok, cascades(drop.behavior()))
     }
 

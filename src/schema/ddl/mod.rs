@@ -18,7 +18,7 @@ mod tables;
 mod types;
 mod views;
 
-use super::model::Object;
+use super::model::{FROZEN_CLOCK, Object};
 use super::resolve::fingerprint;
 use super::run::Run;
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
@@ -40,7 +40,7 @@ impl Run<'_, '_> {
         };
         let is_frozen =
             expressions.clone().into_iter().any(|expression| is_now(expression) || ast::contains(expression, freezes));
-        fingerprint(expressions) + if is_frozen && self.is_rerun() { " later" } else { "" }
+        if is_frozen { format!("{FROZEN_CLOCK} {:?}", self.pass) } else { fingerprint(expressions) }
     }
 }
 

@@ -74,7 +74,10 @@ impl Run<'_, '_> {
             "min" if ordered() => values.iter().min_by(order)?.clone(),
             "bool_or" => any_of(values),
             "bool_and" | "every" => all_of(values),
-            "array_agg" => match &values[..] { [array @ Value::Array(_)] => array.clone(), _ => Value::Array(values.into()) },
+            "array_agg" => match &values[..] {
+                [array @ Value::Array(_)] => array.clone(),
+                _ => Value::Array(values.into()),
+            },
             "string_agg" => {
                 let separator = self.text_of(inputs.rows[0].0.get(1)?);
                 Value::text(&values.iter().map(|value| self.text_of(value)).collect::<Vec<_>>().join(&separator))

@@ -115,10 +115,9 @@ impl Run<'_, '_> {
         }))
     }
 
-    /// Timestamps that a trigger maintains are no drift worth an error, so there the clock stands still.
     pub fn clock(&self) -> Value {
-        let epoch = if self.frames.iter().any(|frame| frame.is_trigger) { 0 } else { self.pass as u8 };
-        Value::Symbol(Symbol { epoch, not_null: true, ..Symbol::of("now", &[]) })
+        let stamp = self.frames.iter().any(|frame| frame.is_trigger);
+        Value::Symbol(Symbol { epoch: self.pass as u8, stamp, not_null: true, ..Symbol::of("now", &[]) })
     }
 
     pub fn random(&mut self) -> Value {
@@ -148,6 +147,9 @@ impl Run<'_, '_> {
                     _ if name == "nextval" => self.random(),
                     other => Value::doubtful(name, &[other]),
                 }
+            }
+            ("lo_create" | "lo_creat" | "lo_from_bytea" | "lo_unlink", [id, ..]) => {
+                self.change_large_object(name == "lo_unlink", id)?
             }
             _ if Scope::is_random(name) => self.random(),
             _ if Scope::reads_clock(name) => self.clock(),
@@ -217,6 +219,8 @@ impl Run<'_, '_> {
                 Value::Array([items, std::slice::from_ref(last)].concat().into())
             }
             ("array_append", [Value::Null, last]) => Value::Array([last.clone()].into()),
+            // The unknown items count as one, so that the known one can still be found.
+            ("array_append", [Value::Symbol(_), _]) => Value::Array(arguments.into()),
             ("to_char", [_, unit]) if is_daily(unit) => without_clock(Value::derived(name, arguments)),
             ("date_trunc", [unit, time]) if is_daily(unit) => without_clock(repeatable(name, time, &arguments[..1])),
             ("date_trunc", [_, time]) => repeatable(name, time, &arguments[..1]),

@@ -50,7 +50,13 @@ impl Run<'_, '_> {
         match (operator, left, right) {
             ("||", Value::Array(first), Value::Array(second)) => Value::Array([&first[..], second].concat().into()),
             ("||", Value::Array(first), last) => Value::Array([first, std::slice::from_ref(last)].concat().into()),
+            ("||", Value::Symbol(_), Value::Array(last)) => {
+                Value::Array([std::slice::from_ref(left), last].concat().into())
+            }
             (_, Value::Null, _) | (_, _, Value::Null) => Value::Null,
+            ("@>", Value::Array(held), Value::Array(wanted)) => {
+                all_of(wanted.iter().map(|item| any_of(held.iter().map(|other| equals(item, other)))))
+            }
             ("||", ..) => bounded(&(self.text_of(left) + &self.text_of(right)))
                 .unwrap_or_else(|| Value::derived(operator, &both())),
             ("=", Value::Object(id), Value::Text(name)) | ("=", Value::Text(name), Value::Object(id)) => {

@@ -146,7 +146,13 @@ impl Run<'_, '_> {
             NodeEnum::RangeFunction(function) => self.scan_function(function, &alias)?.map(computed),
             _ => None,
         };
-        let unknown = Symbol { doubtful: true, ..Symbol::of(&fingerprint([source]), &[]) };
+        // A view or the project's own function may well leave out the rows that are done.
+        let calls_own = |node: &NodeEnum| {
+            node_as!(node, FuncCall)
+                .is_some_and(|call| self.model.named(ast::last_name(&call.funcname)).next().is_some())
+        };
+        let doubtful = node_as!(source, RangeFunction).is_none() || ast::contains(source, calls_own);
+        let unknown = Symbol { doubtful, ..Symbol::of(&fingerprint([source]), &[]) };
         Ok((alias, rows.unwrap_or_else(|| vec![(Cells::Opaque(unknown), Presence::only_if(unknown))])))
     }
 

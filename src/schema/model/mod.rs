@@ -18,6 +18,8 @@ pub use value::{Origin, Row, Sample, Symbol, Value, readable};
 
 /// The property that holds a materialized view's statement, which is no part of its definition.
 pub const SOURCE_TEXT: &str = "statement";
+/// Starts a property whose expression holds the literal `'now'`.
+pub const FROZEN_CLOCK: &str = "frozen at";
 pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 
 /// A hash that is the same in every process, and good enough to stand for what it hashes.

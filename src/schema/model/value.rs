@@ -7,6 +7,9 @@ use super::{DataType, Id, Name, digest};
 /// Stands in text for a part that is not known. It is valid in a name, so dynamic SQL still parses.
 const HOLE: char = '\u{e000}';
 const DOUBTFUL_HOLE: char = '\u{e001}';
+/// The part comes from the clock or at random.
+const VARYING_HOLE: char = '\u{e002}';
+const HOLES: [char; 3] = [HOLE, DOUBTFUL_HOLE, VARYING_HOLE];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
@@ -30,6 +33,8 @@ pub struct Symbol {
     /// The run whose clock or random numbers went into it; 0 for none.
     pub epoch: u8,
     pub random: bool,
+    /// It comes from the clock as a trigger read it.
+    pub stamp: bool,
     /// It came through a function that is not understood.
     pub doubtful: bool,
     pub not_null: bool,
@@ -92,11 +97,16 @@ impl Value {
     pub fn is_known(&self) -> bool {
         match self {
             Self::Symbol(_) => false,
-            Self::Text(text) => !text.contains([HOLE, DOUBTFUL_HOLE]),
+            Self::Text(text) => !text.contains(HOLES),
             Self::Array(items) => items.iter().all(Self::is_known),
             Self::Record(fields) => fields.iter().all(|(_, value)| value.is_known()),
             _ => true,
         }
+    }
+
+    /// Whether text has a part that could be anything, rather than just something new each time.
+    pub fn has_unknown_part(&self) -> bool {
+        matches!(self, Self::Text(text) if text.contains([HOLE, DOUBTFUL_HOLE]))
     }
 
     pub fn known_text(&self) -> Option<&str> {
@@ -141,6 +151,7 @@ impl Symbol {
             hash: digest((result.hash, input.hash)),
             epoch: result.epoch.max(input.epoch),
             random: result.random || input.random,
+            stamp: result.stamp || input.stamp,
             doubtful: result.doubtful || input.doubtful,
             ..result
         })
@@ -153,14 +164,18 @@ impl Symbol {
 
     /// Its stand-in inside text.
     pub fn hole(self) -> String {
-        let marker = if self.doubtful { DOUBTFUL_HOLE } else { HOLE };
+        let marker = match self {
+            Self { epoch: 1.., .. } => VARYING_HOLE,
+            Self { doubtful: true, .. } => DOUBTFUL_HOLE,
+            _ => HOLE,
+        };
         format!("{marker}{:06x}", digest((self.hash, self.epoch)) >> 40)
     }
 }
 
 /// Text for users, with an ellipsis for each part that is not known.
 pub fn readable(text: &str) -> String {
-    let mut parts = text.split([HOLE, DOUBTFUL_HOLE]);
+    let mut parts = text.split(HOLES);
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |shown, part| shown + "…" + part.get(6..).unwrap_or_default())
 }

@@ -101,7 +101,7 @@ impl Run<'_, '_> {
             Iteration::Query { targets, query } => (targets.clone(), self.rows(query)?),
             Iteration::Execute { targets, command } => (targets.clone(), self.dynamic(command)?),
             Iteration::Cursor { targets, cursor } => (targets.clone(), self.cursor_rows(cursor)?),
-Iteration::Array { targets, array } => {
+            Iteration::Array { targets, array } => {
                 let array = self.expression(array)?;
                 (targets.clone(), listed(crate::schema::eval::array_items(&array), array))
             }

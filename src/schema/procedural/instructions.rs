@@ -54,18 +54,22 @@ impl Run<'_, '_> {
 
     pub(super) fn dynamic(&mut self, command: &Dynamic) -> Outcome<Rows> {
         let text = self.expression(&command.text)?;
+        if text == Value::Null {
+            self.object_if_new(Failure::new("22004", Cause::UsesMissing, "the SQL that it builds is null"))?;
+            return Ok(Rows::default());
+        }
         let using = command.using.as_ref().map(|using| self.rows(using)).transpose()?;
         let parameters = using.and_then(|mut rows| rows.rows.pop()).map(|(values, _)| values).unwrap_or_default();
         self.run_text(&text, |run, work| run.with_parameters(parameters, work))
     }
 
     /// A bound cursor's variable holds its query.
- pub(super) fn cursor_rows(&mut self, cursor: &str) -> Outcome<Rows> {
- let query = self.frame().variable(cursor).cloned().unwrap_or(Value::Null);
- self.run_text(&query, |run, work| work(run))
- }
+    pub(super) fn cursor_rows(&mut self, cursor: &str) -> Outcome<Rows> {
+        let query = self.frame().variable(cursor).cloned().unwrap_or(Value::Null);
+        self.run_text(&query, |run, work| work(run))
+    }
 
- /// Runs SQL that was built as text. Where parts of it are unknown, so is what a failure means.
+    /// Runs SQL that was built as text. Where parts of it are unknown, so is what a failure means.
     fn run_text(
         &mut self,
         text: &Value,
@@ -79,7 +83,7 @@ impl Run<'_, '_> {
             ));
             return Ok(unknown_rows(&sql));
         };
-        let condition = (!text.is_known()).then(|| text.symbol());
+        let condition = text.has_unknown_part().then(|| text.symbol());
         let work = |run: &mut Self| {
             statements.iter().try_fold(Rows::default(), |_, statement| run.execute(&sql, statement, None))
         };
@@ -129,6 +133,7 @@ impl Run<'_, '_> {
         self.session = session;
         self.idiom(Idiom::ExceptionGuard);
         self.assign(&vec!["sqlstate".to_owned()], Value::Text(raised.failure.sqlstate.clone()));
+        self.assign(&vec!["sqlerrm".to_owned()], Value::text(&raised.failure.message));
         self.frame().caught = Some(raised);
         self.instructions(&handler.body)
     }
@@ -156,35 +161,56 @@ impl Run<'_, '_> {
             Action::Raise { condition: Some(condition), message } => {
                 let failure =
                     Failure::new(plpgsql::sqlstate_of(condition), Cause::Raised, format!("it raises '{message}'"));
-                if self.is_handled(&failure.sqlstate) {
-                    return Err(self.raise(failure));
-                }
-                self.object_if_new(failure)?;
+                self.fail_unless_first(failure)?;
             }
             Action::Raise { .. } => return self.frame().caught.take().map_or(Ok(Flow::Next), Err),
-            Action::Sql { statement, into } => self.sql(statement, into)?,
+            Action::Sql { statement, into, strict } => {
+                self.sql(statement, into)?;
+                if *strict && self.frame().variable("found") == Some(&Value::Bool(false)) {
+                    self.fail_unless_first(Failure::new("P0002", Cause::UsesMissing, "INTO STRICT finds no row"))?;
+                }
+            }
+            Action::RowCount(target) => {
+                let found = self.frame().variable("found").cloned().unwrap_or(Value::Null);
+                let count = Symbol {
+                    not_null: true,
+                    positive: found == Value::Bool(true),
+                    ..Symbol::of("count", std::slice::from_ref(&found))
+                };
+                self.assign(target, if found == Value::Bool(false) { Value::Int(0) } else { Value::Symbol(count) });
+            }
             Action::Execute { command, into } => {
                 let rows = self.dynamic(command)?;
                 self.assign_first(into, &rows);
             }
             Action::Open { cursor, query } => {
- let rows = match query { Some(query) => self.rows(query)?, None => self.cursor_rows(cursor)? };
- self.frame().cursors.insert(cursor.clone(), rows);
- }
- Action::Fetch { cursor, into } => {
- let mut rows = self.frame().cursors.remove(cursor).unwrap_or_else(|| unknown_rows(cursor));
- self.assign_first(into, &rows);
- self.assign(&vec!["found".to_owned()], rows.exists());
- rows.rows.drain(..rows.rows.len().min(1));
- self.frame().cursors.insert(cursor.clone(), rows);
- }
- Action::Overwrite(targets) => {
- let found = self.frame().variable("found").cloned();
- targets.iter().for_each(|target| self.assign(target, Value::doubtful(&target.concat(), found.as_slice())));
- }
-Action::Nothing => {}
+                let rows = match query {
+                    Some(query) => self.rows(query)?,
+                    None => self.cursor_rows(cursor)?,
+                };
+                self.frame().cursors.insert(cursor.clone(), rows);
+            }
+            Action::Fetch { cursor, into } => {
+                let mut rows = self.frame().cursors.remove(cursor).unwrap_or_else(|| unknown_rows(cursor));
+                self.assign_first(into, &rows);
+                self.assign(&vec!["found".to_owned()], rows.exists());
+                rows.rows.drain(..rows.rows.len().min(1));
+                self.frame().cursors.insert(cursor.clone(), rows);
+            }
+            Action::Overwrite(targets) => {
+                let found = self.frame().variable("found").cloned();
+                targets
+                    .iter()
+                    .for_each(|target| self.assign(target, Value::doubtful(&target.concat(), found.as_slice())));
+            }
+            Action::Nothing => {}
         }
         Ok(Flow::Next)
+    }
+
+    /// Raises an error that a handler takes, or that only the rerun has.
+    fn fail_unless_first(&mut self, failure: Failure) -> Outcome {
+        if self.is_handled(&failure.sqlstate) { Err(self.raise(failure)) } else { self.object_if_new(failure) }
     }
 
     fn sql(&mut self, fragment: &Fragment, into: &[Target]) -> Outcome {

@@ -106,7 +106,13 @@ impl<'a> References<'a> {
             NodeEnum::AExpr(operation) => self.operation(operation),
             NodeEnum::BoolExpr(operation) => operation.args.iter().for_each(|operand| drop(self.operand(operand))),
             NodeEnum::CaseExpr(case) => self.case(case),
-            NodeEnum::IndexElem(key) if !key.name.is_empty() => drop(self.unqualified(&key.name)),
+            NodeEnum::IndexElem(key) => {
+                let class = Some(ast::last_name(&key.opclass)).filter(|class| !class.is_empty());
+                self.used.extend(class.and_then(|class| {
+                    self.scope.lookup(Kind::OperatorClass, None, class).or_else(|| self.scope.extension_with(class))
+                }));
+                drop(if key.name.is_empty() { self.visit(&key.expr) } else { self.unqualified(&key.name).1 });
+            }
             NodeEnum::StatsElem(key) if !key.name.is_empty() => drop(self.unqualified(&key.name)),
             NodeEnum::SelectStmt(_)
             | NodeEnum::InsertStmt(_)
@@ -417,7 +423,7 @@ impl<'a> References<'a> {
             self.literal(first, &DataType::named("regclass"));
         }
         let callee = self.scope.callee(&call.funcname, &arguments);
-        self.used.extend(callee);
+        self.used.extend(callee.or_else(|| self.scope.extension_with(name)));
         if callee.is_none() {
             self.missing.push(Missing { address: Address::listed(Kind::Function, &call.funcname), host: None });
         }

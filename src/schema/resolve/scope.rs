@@ -7,6 +7,23 @@ use crate::schema::model::{BaseType, DataType, Id, Kind, Model, Name, TEMPORARY_
 use crate::sql::ast::{self, each_as, pg};
 use crate::sql::code_tokens;
 
+/// How the names of common extensions' members start. Others have their extension's name.
+const EXTENSION_MEMBERS: &[(&str, &str)] = &[
+    ("crypt", "pgcrypto"),
+    ("digest", "pgcrypto"),
+    ("gen_random_bytes", "pgcrypto"),
+    ("gen_salt", "pgcrypto"),
+    ("geography", "postgis"),
+    ("geometry", "postgis"),
+    ("gin_trgm_ops", "pg_trgm"),
+    ("gist_trgm_ops", "pg_trgm"),
+    ("halfvec", "vector"),
+    ("similarity", "pg_trgm"),
+    ("st_", "postgis"),
+    ("uuid_generate_", "uuid-ossp"),
+    ("vector_", "vector"),
+];
+
 /// What `SET` changes.
 #[derive(Debug, Clone, Default)]
 pub struct Session {
@@ -115,6 +132,9 @@ impl<'a> Scope<'a> {
                 .unwrap_or_else(|| DataType::named("%type"));
         }
         let address = Address::dotted(Kind::Type, &parts);
+        if let Some(element) = address.name.strip_prefix('_').filter(|element| DataType::is_built_in(element)) {
+            return DataType { array: true, ..DataType::named(element) };
+        }
         let built_in = address.schema.as_deref().map_or(DataType::is_built_in(&address.name), |s| s == "pg_catalog");
         let defined = if built_in { None } else { self.find(&address) };
         let modifiers = each_as!(written.typmods, AConst).filter_map(|modifier| match modifier.val {
@@ -133,8 +153,14 @@ impl<'a> Scope<'a> {
         match &data_type.base {
             BaseType::Defined(id) => Some(*id),
             BaseType::Named(name) if DataType::is_built_in(name) => None,
-            BaseType::Named(name) => self.model.find(Kind::Extension, Id::ROOT, name),
+            BaseType::Named(name) => self.extension_with(name),
         }
+    }
+
+    /// The installed extension that has a type, a function or an operator class, as far as its name tells.
+    pub fn extension_with(self, member: &str) -> Option<Id> {
+        let listed = EXTENSION_MEMBERS.iter().find(|(prefix, _)| member.starts_with(prefix));
+        self.model.find(Kind::Extension, Id::ROOT, listed.map_or(member, |(_, extension)| extension))
     }
 
     /// The routine that a call reaches, given what is known of its arguments' types.

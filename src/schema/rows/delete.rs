@@ -2,25 +2,22 @@
 
 use std::sync::Arc;
 
+use super::batches::batch_of;
 use super::triggers::{DELETE, Timing};
 use super::update::{Effect, choosing};
 use super::{Target, is_earlier};
+use crate::schema::Cause;
 use crate::schema::eval::{Presence, Rows, Tuple};
 use crate::schema::model::{Id, Row, Sample};
 use crate::schema::run::{Certainty, Outcome, Run};
-use crate::schema::{Cause, Drift, What};
-use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
+use crate::sql::ast::{each_as, pg};
 
 impl Run<'_, '_> {
     pub fn delete(&mut self, delete: &pg::DeleteStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&delete.relation) else { return Ok(Rows::default()) };
-        let has_earlier_rows = self.sample(target.table).rows.iter().any(|row| is_earlier(row));
-        if self.is_rerun() && self.nesting == crate::schema::Nesting::Top && has_earlier_rows && takes_a_batch(delete) {
-            let problem =
-                format!("it deletes a limited number of rows from {}, and then more", self.model.label(target.table));
-            self.report(What::Drifts(Drift::Rewrites, problem));
-        }
+        self.report_batch(target.table, batch_of(&delete.relation, &delete.where_clause));
         let removed = self.delete_rows(&target, &|run| run.matching(&delete.using_clause, &delete.where_clause))?;
+        self.fire(target.table, Timing::Statement, DELETE, None, None);
         self.returning(&delete.returning_clause, removed)
     }
 
@@ -115,17 +112,4 @@ impl Run<'_, '_> {
             .filter(|&id| self.model[id].constraint().is_some_and(|key| key.references == Some(table)))
             .collect()
     }
-}
-
-/// `WHERE id IN (SELECT … FROM the_same_table LIMIT n)`, which finds other rows each time.
-fn takes_a_batch(delete: &pg::DeleteStmt) -> bool {
-    let link = match delete.where_clause.tree() {
-        Some(NodeEnum::AExpr(equality)) if ast::last_name(&equality.name) == "=" => node_as!(&equality.rexpr, SubLink),
-        other => other.and_then(|tree| node_as!(tree, SubLink)).filter(|link| link.testexpr.is_some()),
-    };
-    let Some(select) = link.and_then(|link| node_as!(&link.subselect, SelectStmt)) else { return false };
-    let table = delete.relation.as_ref().map(|name| &name.relname);
-    select.limit_count.is_some()
-        && select.limit_offset.is_none()
-        && each_as!(select.from_clause, RangeVar).any(|name| Some(&name.relname) == table)
 }

@@ -15,6 +15,8 @@ pub struct Contents {
 
 struct NamedRow {
     cells: Vec<Cell>,
+    /// What tells one earlier row from another, whose values it may have taken.
+    choices: Vec<(u64, bool)>,
     doubtful: bool,
     inserted_at: usize,
 }
@@ -39,6 +41,7 @@ impl Contents {
             let cell = |id| Cell { column: model[id].name.clone(), value: row.get(id), updated_at: updated_at(id) };
             NamedRow {
                 cells: model.columns(relation).map(cell).collect(),
+                choices: if super::is_earlier(row) { row.choices.clone() } else { Vec::new() },
                 doubtful: row.doubtful,
                 inserted_at: row.inserted_at,
             }
@@ -51,7 +54,8 @@ impl Contents {
     pub fn drift_from(&self, old: &Self, label: &str) -> Vec<(Option<usize>, What)> {
         let mut unmatched: Vec<&NamedRow> = old.rows.iter().collect();
         let mut is_unchanged = |row: &NamedRow| {
-            let twin = unmatched.iter().position(|earlier| row.differences(earlier).next().is_none());
+            let twin =
+                unmatched.iter().position(|earlier| row.may_be(earlier) && row.differences(earlier).next().is_none());
             twin.map(|at| unmatched.remove(at)).is_some()
         };
         let changed: Vec<&NamedRow> = self.rows.iter().filter(|row| !is_unchanged(row)).collect();
@@ -79,6 +83,10 @@ impl Contents {
 }
 
 impl NamedRow {
+    fn may_be(&self, old: &Self) -> bool {
+        self.choices.starts_with(&old.choices)
+    }
+
     /// The cells that differ from another row's, each with whether that is in doubt.
     fn differences<'a>(&'a self, old: &'a Self) -> impl Iterator<Item = (&'a Cell, bool)> {
         self.cells.iter().filter_map(|cell| {
@@ -89,16 +97,25 @@ impl NamedRow {
 
     /// Compares it with the closest of the rows that it may have replaced.
     fn drift_from(&self, candidates: &[&Self], label: &str) -> (Option<usize>, What) {
-        let Some(closest) = candidates.iter().min_by_key(|earlier| self.differences(earlier).count()) else {
+        let Some(closest) = candidates
+            .iter()
+            .filter(|earlier| self.may_be(earlier))
+            .min_by_key(|earlier| self.differences(earlier).count())
+        else {
             return (
                 Some(self.inserted_at),
                 finding(Drift::Inserts, self.doubtful, format!("each run adds its rows to {label} again")),
             );
         };
         let cells: Vec<_> = self.differences(closest).collect();
-        let doubtful = self.doubtful || cells.iter().all(|(_, doubtful)| *doubtful);
+        let doubtful = self.doubtful || cells.iter().all(|(cell, doubtful)| *doubtful || cell.value.symbol().stamp);
         let columns = cells.iter().map(|(cell, _)| &*cell.column).collect::<Vec<_>>().join(", ");
         match cells.iter().map(|(cell, _)| cell.updated_at).min().flatten() {
+            // Timestamps that a trigger maintains are no drift worth an error.
+            step if cells.iter().all(|(cell, _)| cell.value.symbol().stamp) => {
+                let problem = format!("if it meets any rows, a trigger moves {columns} in {label} to the present");
+                (step.or(Some(self.inserted_at)), What::Unknown(problem))
+            }
             Some(step) => (
                 Some(step),
                 finding(Drift::Rewrites, doubtful, format!("each run gives {columns} in {label} another value")),

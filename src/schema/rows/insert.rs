@@ -6,7 +6,7 @@ use super::drift::finding;
 use super::triggers::{INSERT, Timing};
 use super::{MAX_ROWS, Target, is_earlier, written};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
-use crate::schema::model::{Id, Index, Origin, Row, Sample, Symbol, Value};
+use crate::schema::model::{Id, Index, Kind, Origin, Row, Sample, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::schema::{Cause, Drift, Failure, Idiom};
 use crate::sql::ast::{self, each_as, node_as, pg};
@@ -16,6 +16,8 @@ struct Key {
     name: String,
     index: Index,
     is_arbiter: bool,
+    /// The statement lists all its columns, so that none comes from a default.
+    is_given: bool,
 }
 
 impl Run<'_, '_> {
@@ -25,8 +27,14 @@ impl Run<'_, '_> {
             Some(_) => self.query(&insert.select_stmt)?,
             None => Rows { names: Vec::new(), rows: vec![Default::default()] },
         };
-        let columns = self.scope().inserted_columns(target.table, &insert.cols);
+        let mut columns = self.scope().inserted_columns(target.table, &insert.cols);
+        if source.names.len() > columns.len() && !self.model[target.table].assumed {
+            let message = format!("it gives more values than {} has columns", self.model.label(target.table));
+            self.object_if_new(Failure::new("42601", Cause::UsesMissing, message))?;
+        }
+        columns.truncate(source.names.len());
         let stored = self.insert_rows(&target, &columns, source, insert.on_conflict_clause.as_deref())?;
+        self.fire(target.table, Timing::Statement, INSERT, None, None);
         self.returning(&insert.returning_clause, stored)
     }
 
@@ -108,6 +116,9 @@ impl Run<'_, '_> {
         let Some(row) = self.fire(target.table, Timing::Before, INSERT, None, Some(Arc::new(row))) else {
             return Ok(None);
         };
+        if self.is_rerun() && row.origin == Origin::Inserted {
+            self.check_row(target.table, &row)?;
+        }
         let sample = self.sample(target.table);
         for key in keys {
             if !self.is_covered(target, key, &row)? {
@@ -119,6 +130,7 @@ impl Run<'_, '_> {
                 if sample.overflowed
                     && self.is_rerun()
                     && sample.deleted_at.is_none()
+                    && key.is_given
                     && key.index.columns.iter().all(|&id| row.get(id).is_known())
                 {
                     return if key.is_arbiter { Ok(None) } else { self.violate(key, &row) };
@@ -145,6 +157,23 @@ impl Run<'_, '_> {
         self.store(target.table, sample);
         self.fire(target.table, Timing::After, INSERT, None, Some(Arc::clone(&row)));
         Ok(Some(row))
+    }
+
+    /// Constraints that the migration itself added are checked before any conflict is.
+    fn check_row(&mut self, table: Id, row: &Arc<Row>) -> Outcome {
+        let binding = [Binding { alias: self.model[table].name.clone(), cells: Cells::Table(table, Arc::clone(row)) }];
+        for part in self.model.children(table).collect::<Vec<_>>() {
+            let is_required = self.model[part].column().is_some_and(|column| column.not_null && !column.generated);
+            let check = self.memory.checks.get(&part).filter(|_| self.model[part].kind == Kind::Constraint).cloned();
+            let sqlstate = match check {
+                Some(check) if self.seeing(&binding, |run| run.value(&*check))? == Value::Bool(false) => "23514",
+                _ if is_required && row.get(part) == Value::Null && !self.has_triggers(table) => "23502",
+                _ => continue,
+            };
+            let message = format!("{} no longer accepts its rows", self.model.label(part));
+            return Err(self.raise(Failure::new(sqlstate, Cause::UsesMissing, message)));
+        }
+        Ok(())
     }
 
     fn upsert(&mut self, target: &Target, at: usize, clause: &pg::OnConflictClause) -> Outcome<Option<Arc<Row>>> {
@@ -205,7 +234,8 @@ impl Run<'_, '_> {
                 (None, Some(arbiter)) if !arbiter.conname.is_empty() => *self.model[id].name == *arbiter.conname,
                 (None, _) => true,
             };
-            Some(Key { name: self.model.label(id), index, is_arbiter: on_conflict.is_some() && is_named })
+            let is_given = index.columns.iter().all(|&column| inserted.contains(&Some(column)));
+            Some(Key { name: self.model.label(id), index, is_given, is_arbiter: on_conflict.is_some() && is_named })
         };
         let mut keys: Vec<Key> = self.model.indexes(table).filter_map(key).collect();
         // The first run shows that the arbiter exists, even where the model lacks it.
@@ -214,7 +244,12 @@ impl Run<'_, '_> {
             && (arbiter.is_some() || self.model[table].assumed)
         {
             let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
-            keys.push(Key { name: String::new(), index: Index { columns, ..Index::default() }, is_arbiter: true });
+            keys.push(Key {
+                name: String::new(),
+                index: Index { columns, ..Index::default() },
+                is_arbiter: true,
+                is_given: true,
+            });
         }
         keys.sort_by_key(|key| !key.is_arbiter);
         keys

@@ -3,9 +3,11 @@
 //! A table from before the migration holds one row that stands for all its rows. A filter that
 //! cannot be decided splits that row into one that matches and one that does not.
 
+mod batches;
 mod delete;
 mod drift;
 mod insert;
+mod large_objects;
 mod merge;
 mod triggers;
 mod update;
@@ -101,9 +103,21 @@ impl Run<'_, '_> {
     /// `None`, with the reason reported, if the relation's rows are not modelled.
     fn target<'n>(&mut self, name: &'n Option<pg::RangeVar>) -> Option<Target<'n>> {
         let name = name.as_ref()?;
-        let found = self.scope().relation(name).filter(|&id| self.model[id].kind == Kind::Table);
+        let model = &*self.model;
+        let named = self.scope().relation(name);
+        let tables_of =
+            |id: Id| model[id].uses.iter().map(|used| used.on).filter(|&used| model[used].kind.is_relation());
+        let is_rewritten =
+            named.is_some_and(|id| model.children_of_kind(id, Kind::Rule).any(|rule| tables_of(rule).next().is_some()));
+        // A view of one table passes writes on to it.
+        let base = named.and_then(|id| match tables_of(id).collect::<Vec<_>>()[..] {
+            _ if model[id].kind != Kind::View => Some(id),
+            [table] if !self.has_triggers(id) => Some(table),
+            _ => None,
+        });
+        let found = base.filter(|&id| model[id].kind == Kind::Table && !is_rewritten);
         if found.is_none() {
-            self.unknown(format!("it writes to {}, which is not an ordinary table", name.relname));
+            self.unknown(format!("it writes to {}, whose rows a rule, a view or a server decides", name.relname));
         }
         Some(Target { table: found?, alias: name.alias.as_ref().map_or(&name.relname, |alias| &alias.aliasname) })
     }

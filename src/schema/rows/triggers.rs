@@ -1,11 +1,13 @@
-//! Row triggers, which can make a harmless write accumulate.
+//! Triggers, which can make a harmless write accumulate.
 
 use std::sync::Arc;
 
+use super::drift::finding;
 use super::written;
+use crate::schema::Drift;
 use crate::schema::eval::{Binding, Cells, Presence};
-use crate::schema::model::{Detail, Id, Name, Row, Trigger, Value};
-use crate::schema::run::{Outcome, Run};
+use crate::schema::model::{Detail, Id, Kind, Name, Row, Trigger, Value};
+use crate::schema::run::{Certainty, Outcome, Run};
 
 /// PostgreSQL's event bits, each with its `TG_OP`.
 pub const INSERT: (i32, &str) = (4, "INSERT");
@@ -19,6 +21,8 @@ const MAX_DEPTH: usize = 2;
 pub enum Timing {
     Before,
     After,
+    /// Once for the statement, whether or not it met any rows.
+    Statement,
 }
 
 impl Run<'_, '_> {
@@ -40,7 +44,11 @@ impl Run<'_, '_> {
             let is_named = event != UPDATE.0
                 || trigger.columns.is_empty()
                 || trigger.columns.iter().any(|column| self.evaluation.assigned.contains(column));
-            trigger.each_row && trigger.events & event != 0 && trigger.before == (timing == Timing::Before) && is_named
+            let is_due = match timing {
+                Timing::Statement => !trigger.each_row,
+                _ => trigger.each_row && trigger.before == (timing == Timing::Before),
+            };
+            is_due && trigger.events & event != 0 && is_named
         };
         let enabled =
             self.model.children(table).map(|id| &self.model[id]).filter(|o| o.property("firing") != Some("never"));
@@ -51,7 +59,7 @@ impl Run<'_, '_> {
             })
             .collect();
         triggers.sort_by(|(this, _), (that, _)| this.cmp(that));
-        for (_, trigger) in triggers {
+        for (name, trigger) in triggers {
             let (mark, fuel) = (self.model.mark(), self.fuel);
             self.muted += 1;
             self.handled.push("others".to_owned());
@@ -60,7 +68,18 @@ impl Run<'_, '_> {
             self.muted -= 1;
             self.fuel = self.fuel.max(fuel / 2);
             match (result, &mut new) {
-                (Err(_), _) => self.model.roll_back(mark),
+                (Err(raised), _) => {
+                    self.model.roll_back(mark);
+                    // An older trigger let the first run through, so there the model must be wrong.
+                    let is_new = self.model.find(Kind::Trigger, table, &name).is_some_and(|id| self.is_new(id));
+                    if let (true, Err(raised)) = (is_new, self.object_if_new(raised.failure)) {
+                        let problem = format!(
+                            "if it meets any rows, the trigger {name} rejects them: {}",
+                            raised.failure.message
+                        );
+                        self.report(finding(Drift::Rewrites, self.certainty == Certainty::Doubtful, problem));
+                    }
+                }
                 (Ok(Some(Value::Null)), _) if timing == Timing::Before => return None,
                 (Ok(Some(Value::Record(fields))), Some(row)) if timing == Timing::Before => {
                     for (name, value) in fields.iter() {
@@ -72,6 +91,10 @@ impl Run<'_, '_> {
             }
         }
         new
+    }
+
+    pub(super) fn has_triggers(&self, relation: Id) -> bool {
+        self.model.children_of_kind(relation, Kind::Trigger).next().is_some()
     }
 
     fn run_trigger(

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::batches::batch_of;
 use super::triggers::{Timing, UPDATE};
 use super::{MAX_ROWS, Target, is_earlier, written};
 use crate::schema::eval::{Presence, Rows, Tuple};
 use crate::schema::model::{Id, Row, Sample, Symbol, Value};
-use crate::schema::resolve::fingerprint;
+use crate::schema::resolve::{column_name, fingerprint};
 use crate::schema::run::{Certainty, Outcome, Run};
-use crate::sql::ast::{AsTree, NodeEnum, each_as, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, pg};
 
 /// What a statement makes of one row.
 pub(super) enum Effect {
@@ -26,6 +27,12 @@ impl Run<'_, '_> {
                 Ok(tuple) => run.assigned(target.table, &update.target_list, tuple),
                 Err(effect) => Ok(effect),
             })?;
+        self.fire(target.table, Timing::Statement, UPDATE, None, None);
+        let assigns =
+            |node: &NodeEnum| each_as!(update.target_list, ResTarget).any(|set| column_name(node) == Some(&set.name));
+        let batch = batch_of(&update.relation, &update.where_clause)
+            .filter(|select| ast::contains(&select.where_clause, assigns));
+        self.report_batch(target.table, batch);
         self.returning(&update.returning_clause, touched)
     }
 
@@ -178,6 +185,15 @@ impl Run<'_, '_> {
     ) -> Option<Arc<Row>> {
         let mut new = Row::clone(old);
         self.evaluation.assigned = changes.iter().map(|(column, _)| *column).collect();
+        let was_added = |&column: &Id| self.is_new(column) && !self.started.precedes(column);
+        if fires_triggers
+            && is_earlier(old)
+            && self.muted == 0
+            && self.evaluation.assigned.iter().any(was_added)
+            && self.memory.refills.last() != Some(&self.site)
+        {
+            self.memory.refills.push(self.site.clone());
+        }
         for (column, value) in changes.into_iter().filter(|(column, value)| !value.is_same(&old.get(*column))) {
             new.set(column, written(value));
         }

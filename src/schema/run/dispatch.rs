@@ -17,7 +17,7 @@ impl Run<'_, '_> {
         };
         let (site, mark) = (self.site.clone(), self.model.mark());
         if self.muted == 0 {
-            self.memory.steps.push((mark, site.clone()));
+            self.memory.steps.push((mark, site.clone(), self.certainty));
         }
         let conditional = self.certainty != Certainty::Certain;
         let step = Step { tree, statement, source, site: &site, nesting: self.nesting, conditional };

@@ -50,9 +50,11 @@ pub struct Memory {
     pub start: Mark,
     pub events: Vec<Event>,
     /// Each statement that ran, with the model's state before it.
-    pub steps: Vec<(Mark, Site)>,
+    pub steps: Vec<(Mark, Site, Certainty)>,
     /// Where the second run drops a table or column that the first had left.
     pub losses: Vec<Site>,
+    /// Where the second run fills a column that the first added, over whatever it holds by then.
+    pub refills: Vec<Site>,
     /// Objects whose name PostgreSQL chose.
     pub unnamed: FxHashSet<Id>,
     /// Open conditions that the first run took to be true.
@@ -63,6 +65,8 @@ pub struct Memory {
     excused: FxHashSet<u64>,
     /// The type that each column had when the first run of a statement used it.
     categories: FxHashMap<u64, Category>,
+    /// The checks that the migration adds, which its own earlier writes meet only on a rerun.
+    pub checks: FxHashMap<Id, Arc<crate::sql::ast::NodeEnum>>,
     pub programs: FxHashMap<u64, Option<Arc<Program>>>,
 }
 
@@ -98,11 +102,13 @@ impl Memory {
             events: Vec::new(),
             steps: Vec::new(),
             losses: Vec::new(),
+            refills: Vec::new(),
             unnamed: FxHashSet::default(),
             assumptions: FxHashSet::default(),
             vacated: FxHashMap::default(),
             excused: FxHashSet::default(),
             categories: FxHashMap::default(),
+            checks: FxHashMap::default(),
             programs: FxHashMap::default(),
         }
     }

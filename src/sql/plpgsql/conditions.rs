@@ -3,10 +3,13 @@
 const CONDITIONS: &[(&str, &str)] = &[
     ("feature_not_supported", "0A000"),
     ("data_exception", "22000"),
+    ("null_value_not_allowed", "22004"),
     ("invalid_parameter_value", "22023"),
     ("invalid_text_representation", "22P02"),
     ("integrity_constraint_violation", "23000"),
+    ("not_null_violation", "23502"),
     ("unique_violation", "23505"),
+    ("check_violation", "23514"),
     ("dependent_privilege_descriptors_still_exist", "2B000"),
     ("dependent_objects_still_exist", "2BP01"),
     ("invalid_catalog_name", "3D000"),
@@ -33,6 +36,8 @@ const CONDITIONS: &[(&str, &str)] = &[
     ("object_not_in_prerequisite_state", "55000"),
     ("plpgsql_error", "P0000"),
     ("raise_exception", "P0001"),
+    ("no_data_found", "P0002"),
+    ("assert_failure", "P0004"),
 ];
 
 /// The code of a condition. A code, or a name that is not listed, stands for itself.

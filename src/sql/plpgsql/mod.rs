@@ -92,15 +92,24 @@ pub enum Action {
     Sql {
         statement: Fragment,
         into: Vec<Target>,
+        strict: bool,
     },
     Execute {
         command: Dynamic,
         into: Vec<Target>,
     },
     /// Without a query, the cursor has its own.
-    Open { cursor: String, query: Option<Fragment> },
-    Fetch { cursor: String, into: Vec<Target> },
-    /// Sets variables in a way that is not read, as `GET DIAGNOSTICS` does.
+    Open {
+        cursor: String,
+        query: Option<Fragment>,
+    },
+    Fetch {
+        cursor: String,
+        into: Vec<Target>,
+    },
+    /// `GET DIAGNOSTICS … = ROW_COUNT`.
+    RowCount(Target),
+    /// Sets variables in a way that is not read.
     Overwrite(Vec<Target>),
     /// A notice, `NULL` and the like.
     Nothing,
@@ -165,7 +174,9 @@ impl Block {
             Action::Block(block) => found.extend(block.initial_values()),
             Action::Assign { value: fragment, .. } | Action::Sql { statement: fragment, .. } => found.push(fragment),
             Action::Branch { arms, .. } => found.extend(arms.iter().map(|(condition, _)| condition)),
-            Action::Exit { when: fragment, .. } | Action::Return(fragment) | Action::Open { query: fragment, .. } => found.extend(fragment),
+            Action::Exit { when: fragment, .. } | Action::Return(fragment) | Action::Open { query: fragment, .. } => {
+                found.extend(fragment)
+            }
             Action::Execute { command, .. } | Action::Loop { over: Iteration::Execute { command, .. }, .. } => {
                 found.push(&command.text);
                 found.extend(&command.using);
@@ -177,7 +188,11 @@ impl Block {
                 | Iteration::Array { array: fragment, .. } => found.push(fragment),
                 _ => {}
             },
-            Action::Raise { .. } | Action::Fetch { .. } | Action::Overwrite(_) | Action::Nothing => {}
+            Action::Raise { .. }
+            | Action::Fetch { .. }
+            | Action::RowCount(_)
+            | Action::Overwrite(_)
+            | Action::Nothing => {}
         });
         found
     }

@@ -125,9 +125,22 @@ impl<'a> Parser<'a> {
     /// An instruction that holds no others.
     fn simple(&self, keyword: &str, whole: &'a [Token<'a>]) -> Parsed<Action> {
         let (_, rest) = whole.split_first().ok_or_else(|| self.unexpected())?;
-        let sql = |statement| Action::Sql { statement, into: Vec::new() };
+        let sql = |statement| Action::Sql { statement, into: Vec::new(), strict: false };
         Ok(match (keyword, rest) {
-            ("null" | "assert" | "close" | "move", _) => Action::Nothing,
+            ("null" | "close" | "move", _) => Action::Nothing,
+            ("assert", _) => {
+                let asserted = self.fragment("", &rest[..position(rest, &[","]).unwrap_or(rest.len())]);
+                let failure =
+                    Action::Raise { condition: Some("assert_failure".to_owned()), message: asserted.sql.clone() };
+                let test = Fragment::new(asserted.span, format!("SELECT ({}) IS NOT TRUE", asserted.sql));
+                Action::Branch {
+                    arms: vec![(test, vec![Instruction { span: self.span_of(whole), action: failure }])],
+                    otherwise: Vec::new(),
+                }
+            }
+            ("get", [.., target, _, item]) if item.is("row_count") => {
+                Action::RowCount(target.name().into_iter().collect())
+            }
             ("raise", _) => raise(rest),
             ("return", []) => Action::Return(None),
             ("return", [word, next, ..]) if word.is("query") && next.is("execute") => Action::Nothing,
@@ -136,14 +149,17 @@ impl<'a> Parser<'a> {
             ("return", _) => Action::Return(Some(self.expression(rest))),
             ("perform", _) => sql(Fragment::new(self.span_of(whole), self.expression(rest).sql)),
             ("open", [cursor, rest @ ..]) => {
- let query = position(rest, &["for"]).map(|at| self.fragment("", &rest[at + 1..]));
- Action::Open { cursor: cursor.name().unwrap_or_default(), query }
- }
- ("fetch", _) => {
- let (source, into) = rest.split_at(position(rest, &["into"]).ok_or_else(|| self.unexpected())?);
- Action::Fetch { cursor: source.last().and_then(Token::name).unwrap_or_default(), into: targets(&into[1..]).0 }
- }
-("get", _) => {
+                let query = position(rest, &["for"]).map(|at| self.fragment("", &rest[at + 1..]));
+                Action::Open { cursor: cursor.name().unwrap_or_default(), query }
+            }
+            ("fetch", _) => {
+                let (source, into) = rest.split_at(position(rest, &["into"]).ok_or_else(|| self.unexpected())?);
+                Action::Fetch {
+                    cursor: source.last().and_then(Token::name).unwrap_or_default(),
+                    into: targets(&into[1..]).0,
+                }
+            }
+            ("get", _) => {
                 let assigned = rest.windows(2).filter(|pair| pair[1].is("=") || pair[1].is(":="));
                 Action::Overwrite(assigned.filter_map(|pair| Some(vec![pair[0].name()?])).collect())
             }
@@ -158,12 +174,12 @@ impl<'a> Parser<'a> {
             |&at: &usize| whole[at].is("into") && !["insert", "merge"].iter().any(|verb| whole[at - 1].is(verb));
         let returns_rows = !["create", "alter", "import"].iter().any(|verb| whole[0].is(verb));
         let Some(at) = (1..whole.len()).find(is_clause).filter(|_| returns_rows) else {
-            return Action::Sql { statement, into: Vec::new() };
+            return Action::Sql { statement, into: Vec::new(), strict: false };
         };
         let (into, length) = targets(&whole[at + 1..]);
         let clause = whole[at].start - whole[0].start..whole[at + length].end() - whole[0].start;
         statement.sql.replace_range(clause.clone(), &" ".repeat(clause.len()));
-        Action::Sql { statement, into }
+        Action::Sql { statement, into, strict: whole.get(at + 1).is_some_and(|next| next.is("strict")) }
     }
 
     fn assignment(&mut self) -> Parsed<Action> {
@@ -327,7 +343,7 @@ fn position(tokens: &[Token], stops: &[&str]) -> Option<usize> {
     (0..tokens.len()).find(|&at| {
         let token = &tokens[at];
         let follows = |word| at > 0 && tokens[at - 1].is(word);
-        if token.kind != TokenKind::Symbol && (follows(".") || follows("as")) && !token.is("case") {
+        if token.kind != TokenKind::Symbol && (follows(".") || follows("as")) {
             return false;
         }
         if depth == 0 && stops.iter().any(|stop| token.is(stop)) {

@@ -119,6 +119,16 @@ pub fn default_text(scope: Scope, entry: Entry) -> Option<Value> {
     }))
 }
 
+pub fn index_definition(scope: Scope, entry: Entry) -> Option<Value> {
+    let (model, index) =
+        (scope.model, index(scope, entry).filter(|index| !index.has_expressions && index.predicate.is_none())?);
+    let method = model[entry.id].property("definition")?.split(' ').nth(1)?;
+    let columns: Vec<&str> = index.columns.iter().map(|&id| &*model[id].name).collect();
+    let (unique, name, table) =
+        (if index.unique { "UNIQUE " } else { "" }, &model[entry.id].name, model.qualified_name(index.table));
+    Some(Value::text(&format!("CREATE {unique}INDEX {name} ON {table} USING {method} ({})", columns.join(", "))))
+}
+
 pub fn parent_table(scope: Scope, entry: Entry) -> Option<Value> {
     scope.model[entry.id].table()?.parents.get(entry.part).copied().map(Value::Object)
 }

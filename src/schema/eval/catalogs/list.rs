@@ -135,7 +135,7 @@ pub static CATALOGS: &[Catalog] = &[
     catalog("pg_views", of!(View), &[("schemaname", SchemaName), ("viewname", Name)]),
     catalog("pg_matviews", of!(MaterializedView), &[("schemaname", SchemaName), ("matviewname", Name), ("ispopulated", TRUE)]),
     catalog("pg_sequences", of!(Sequence), &[("schemaname", SchemaName), ("sequencename", Name)]),
-    catalog("pg_indexes", of!(Index), &[("schemaname", SchemaName), ("tablename", HostName), ("indexname", Name)]),
+    catalog("pg_indexes", of!(Index), &[("schemaname", SchemaName), ("tablename", HostName), ("indexname", Name), ("indexdef", Computed(index_definition))]),
     catalog("pg_policies", of!(Policy), &[("schemaname", SchemaName), ("tablename", HostName), ("policyname", Name)]),
     catalog("pg_rules", of!(Rule), &[("schemaname", SchemaName), ("tablename", HostName), ("rulename", Name)]),
 
