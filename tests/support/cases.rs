@@ -21,7 +21,10 @@ pub fn all() -> Vec<Case> {
     let mut paths: Vec<_> = fs::read_dir(fixture("cases")).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "sql"));
     paths.sort();
-    paths.iter().map(|path| Case::parse(path.file_stem().unwrap().to_str().unwrap(), &fs::read_to_string(path).unwrap())).collect()
+    paths
+        .iter()
+        .map(|path| Case::parse(path.file_stem().unwrap().to_str().unwrap(), &fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
 impl Case {
@@ -54,7 +57,9 @@ impl Case {
         let last = json["data"]["migrations"].as_array().and_then(|migrations| migrations.last());
         let test: &Value = &last.unwrap_or(&json["data"])["test"];
         match test["verdict"].as_str() {
-            Some("error") => format!("error {}", test["details"].as_array().unwrap().last().unwrap()["sqlstate"].as_str().unwrap()),
+            Some("error") => {
+                format!("error {}", test["details"].as_array().unwrap().last().unwrap()["sqlstate"].as_str().unwrap())
+            }
             Some(verdict) => verdict.into(),
             None => json.to_string(),
         }

@@ -178,7 +178,12 @@ impl Scratch for Existing {
     fn narrow(&self, snapshot: &mut Snapshot) {
         let is_made_here =
             |name: &str| name == self.name || self.expected_roles.iter().any(|role| quote_identifier(role) == name);
-        snapshot.objects.retain(|key, _| match key.kind {
+        snapshot.objects.retain(|key, object| match key.kind {
+            Kind::Role if key.name == self.name => {
+                // It is the record of the roles to remove.
+                object.comment = None;
+                true
+            }
             // Roles with a computed name show as memberships of the owner.
             Kind::Role | Kind::Database => is_made_here(&key.name),
             kind => !kind.is_shared(),

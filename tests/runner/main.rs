@@ -1,0 +1,16 @@
+//! The runner and its servers, on the PostgreSQL that pgtwice finds by itself.
+
+#[path = "../support/cases.rs"]
+mod cases;
+#[path = "../support/server.rs"]
+mod server;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod existing;
+mod faults;
+mod projects;
+mod proof;
+mod reports;
+mod single_pass;
+mod snapshots;
