@@ -19,8 +19,6 @@ const TRACKING_SCHEMA: &str = "
       filename text primary key default 'current.sql',
       content text not null,
       date timestamptz not null default now());";
-const REVOKE_FROM_PUBLIC: &str =
-    "do $$ begin execute format('revoke all on database %I from public', current_database()); end $$";
 
 pub(super) struct Plan<'a> {
     pub steps: Vec<Step<'a>>,
@@ -54,13 +52,9 @@ impl<'a> Plan<'a> {
     /// Up to the migration at `last`, with the seed just before it. Past the last migration there is no seed.
     pub fn new(project: &'a Project, last: usize) -> Self {
         let mut plan = Self { steps: Vec::new(), positions: Vec::new(), notes: Vec::new(), skipped: Vec::new() };
-        let is_graphile = project.layout == Layout::Graphile;
         plan.add_hooks(project, HookTime::BeforeReset);
         if !plan.steps.is_empty() {
             plan.steps.push(Step::RecreateDatabase);
-        }
-        if is_graphile {
-            plan.add_sql("Creating the database", generated(REVOKE_FROM_PUBLIC), Login::Root);
         }
         if let Some(setup) = &project.setup {
             plan.add_sql("The set-up SQL", setup.clone(), Login::Root);
@@ -70,7 +64,7 @@ impl<'a> Plan<'a> {
             plan.notes.push(stand_ins::WORKER_NOTE.into());
         }
         plan.add_hooks(project, HookTime::AfterReset);
-        if is_graphile {
+        if project.layout == Layout::Graphile {
             plan.add_sql("Creating the tracking schema", generated(TRACKING_SCHEMA), Login::Owner);
         }
         let committed = project.migrations.iter().take_while(|migration| migration.committed).count();

@@ -58,7 +58,11 @@ pub(super) fn create_database(server: Address, needs: &Needs, password: Option<&
     session.execute(&format!("drop database if exists {database} with (force)"))?;
     let strategy = if session.major_version() >= 15 { "strategy file_copy" } else { "" };
     let create = format!("create database {database} owner {owner} {} {strategy}", database_options(needs));
-    session.try_rows(&create)?.map(drop).map_err(|error| creation_failure(&error))
+    session.try_rows(&create)?.map_err(|error| creation_failure(&error))?;
+    if needs.closes_database {
+        session.execute(&format!("revoke all on database {database} from public"))?;
+    }
+    Ok(())
 }
 
 pub(super) fn database_options(needs: &Needs) -> String {

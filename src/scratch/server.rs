@@ -13,7 +13,7 @@ use crate::cache::Key;
 use crate::catalog::Snapshot;
 use crate::connect::{Address, Session};
 use crate::error::{Error, Result};
-use crate::project::{Migration, Project};
+use crate::project::{Layout, Migration, Project};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct ServerInfo {
@@ -91,6 +91,8 @@ pub(super) struct Needs {
     pub database: String,
     pub owner: String,
     pub owner_is_superuser: bool,
+    /// Graphile Migrate revokes all on a new database from `PUBLIC`.
+    pub closes_database: bool,
     pub locale: String,
     pub cancel: CancellationToken,
 }
@@ -102,6 +104,7 @@ impl Needs {
             database: project.database.clone(),
             owner: project.owner.clone(),
             owner_is_superuser: scratch.superuser,
+            closes_database: project.layout == Layout::Graphile,
             locale: scratch.locale.clone().unwrap_or_else(|| "C".into()),
             cancel: cancel.clone(),
         }

@@ -53,7 +53,7 @@ impl<'a> Local<'a> {
             .with(&needs.database)
             .with(&needs.owner)
             .with(&needs.locale)
-            .with([u8::from(needs.owner_is_superuser)]);
+            .with([needs.owner_is_superuser, needs.closes_database].map(u8::from));
         let folder = Folder::new(FOLDER_PREFIX)?;
         Ok(Self { postmaster: None, folder, binaries, info, needs, key, blanks, cache: cache.clone() })
     }

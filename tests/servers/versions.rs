@@ -1,0 +1,130 @@
+//! Local binaries of each version, PostGIS, an existing server and a full disk.
+
+use std::fs;
+
+use pgtwice::cache::Cache;
+use pgtwice::catalog;
+use pgtwice::project::{self, LoadOptions};
+use pgtwice::runner::{Context, Database};
+use pgtwice::scratch::{ServerOptions, Servers};
+
+use crate::server::{Server, context};
+use crate::support::{BINARY, Ran, Sandbox, each};
+use crate::{assert_sample_agrees, binaries, cases, setting};
+
+fn with_all_versions(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    let path: Vec<String> = (14..=18).map(binaries).collect();
+    Ran::of(sandbox.command(BINARY).args(args).env_remove("PGTWICE_PG_BIN").env("PGTWICE_PG_PATH", path.join(":")), "")
+}
+
+#[test]
+fn every_case_agrees_on_every_version() {
+    for version in 14..=18 {
+        let cases: Vec<_> = cases::all().into_iter().filter(|case| case.runs_on(version)).collect();
+        cases::assert_verdicts(&cases, &["test", "--pg-bin", &binaries(version)]);
+    }
+}
+
+#[test]
+fn a_sample_agrees_on_an_existing_server() {
+    let server = Server::start();
+    // Only a superuser may make these.
+    let needs_superuser = |case: &cases::Case| {
+        ["foreign--", "operator--family", "misc--"].iter().any(|start| case.name.starts_with(start))
+    };
+    assert_sample_agrees(
+        cases::all().into_iter().filter(|case| !needs_superuser(case)),
+        ["--server-url", &server.url()],
+    );
+}
+
+#[test]
+fn a_matrix_reports_each_version_and_the_config_chooses_one() {
+    let only_on_18 =
+        "do $$ begin if current_setting('server_version') like '18%' then create table t (); end if; end $$;";
+    let sandbox = Sandbox::graphile(&[], only_on_18);
+    let data = with_all_versions(&sandbox, &["test", "--pg-version", "14,18", "--format", "json"]).exits(1).data();
+    let tests: serde_json::Value =
+        data["matrix"].as_array().unwrap().iter().map(|result| result["test"].clone()).collect();
+    assert_eq!(each(&tests, "verdict"), ["idempotent", "error"]);
+
+    sandbox.write("pgtwice.toml", "pg-version = 16");
+    with_all_versions(&sandbox, &["test"]).exits(0).says("PostgreSQL 16.");
+}
+
+#[test]
+fn a_server_that_is_too_old_is_not_the_migrations_fault() {
+    let merge = "merge into t using t s on false when not matched then do nothing";
+    for newer in [
+        format!("{merge};"),
+        "create unique index on t (id) nulls not distinct;".into(),
+        "do $$ begin\nif true then create unique index on t (id) nulls not distinct; end if; end $$;".into(),
+        "select uuidv7();".into(),
+    ] {
+        let sandbox = Sandbox::graphile(&["create table t (id int);"], &newer);
+        sandbox.run(&["test", "--pg-bin", &binaries(14)]).exits(2).says("too old");
+    }
+    let broken = Sandbox::graphile(&[], "do $$ begin creat table t (); end $$;");
+    broken.run(&["test", "--pg-bin", &binaries(14)]).exits(1);
+}
+
+#[test]
+fn the_same_history_gives_the_same_portable_snapshot_on_14_and_18() {
+    let differences = |case: &cases::Case| {
+        let project = project::load(&case.sandbox().root, &LoadOptions::default()).unwrap();
+        let [old, new] = [14, 18].map(|version| {
+            let servers = Servers::new(ServerOptions { pg_bin: Some(binaries(version).into()), ..Default::default() });
+            let cache = Cache::at(context().cache.folder().unwrap());
+            let mut database =
+                Database::open(Context { servers: &servers, cache: &cache, ..context() }, &project, usize::MAX)
+                    .unwrap();
+            assert!(database.before(usize::MAX).unwrap().is_none());
+            catalog::schema_snapshot(database.observer().unwrap()).unwrap().portable()
+        });
+        catalog::diff(&old, &new).sentences()
+    };
+    let is_repeatable = |case: &cases::Case| {
+        case.runs_on(14) && !["random", "clock_timestamp"].iter().any(|word| case.get("migration").contains(word))
+    };
+    let found: Vec<String> =
+        cases::all().into_iter().filter(is_repeatable).step_by(3).flat_map(|case| differences(&case)).collect();
+    assert!(found.is_empty(), "{}", found.join("\n"));
+}
+
+#[test]
+fn a_postgis_project_is_tested_where_postgis_is_installed() {
+    let history = "create extension postgis; create table shop (id int primary key, spot geometry(point, 4326));
+        insert into shop values (1, 'SRID=4326;POINT(13.4 52.5)');";
+    let sandbox = Sandbox::graphile(&[history], "create index if not exists shop_spot on shop using gist (spot);");
+    let postgis = binaries("postgis");
+    sandbox.run(&["test", "--pg-bin", &postgis]).exits(0).says("added index shop_spot");
+    sandbox
+        .run(&["test", "--pg-bin", &binaries(14)])
+        .exits(2)
+        .says("lacks the extension postgis")
+        .says("postgis/postgis:14");
+
+    sandbox.write("migrations/current.sql", "update shop set spot = st_translate(spot, 1, 0);");
+    sandbox.run(&["test", "--pg-bin", &postgis]).exits(1).says("changed rows in public.shop (spot)");
+    assert_eq!(
+        sandbox.data(&["validate-all", "--test", "--pg-bin", &postgis])["migrations"][1]["test"]["verdict"],
+        "data-drift"
+    );
+}
+
+#[test]
+fn a_full_disk_is_named_and_emptied_again() {
+    let disk = format!("{}/full", setting("TEST_FOLDER"));
+    let sandbox = Sandbox::graphile(&[], "create table t as select repeat('x', 1000) from generate_series(1, 200000);");
+    let run = || {
+        Ran::of(sandbox.command(BINARY).arg("test").env("PGTWICE_SCRATCH_DIR", &disk), "")
+            .exits(2)
+            .says("No space left")
+    };
+    run();
+    assert_eq!(fs::read_dir(&disk).unwrap().count(), 0);
+
+    fs::write(format!("{disk}/ballast"), vec![1; 70 << 20]).unwrap();
+    run();
+    assert_eq!(fs::read_dir(&disk).unwrap().count(), 1);
+}
