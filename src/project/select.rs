@@ -41,7 +41,12 @@ impl Project {
             matches!(self.layout, Layout::Prisma | Layout::Diesel)
                 && file.rsplit_once('/').is_some_and(|it| it.0 == name)
         };
-        self.migrations.iter().rposition(|migration| migration.is_read_from(&name) || in_own_folder(&migration.file))
+        let exact = self.migrations.iter().rposition(|migration| migration.file == name);
+        exact.or_else(|| {
+            self.migrations
+                .iter()
+                .rposition(|migration| migration.is_read_from(&name) || in_own_folder(&migration.file))
+        })
     }
 
     /// Puts a text in the current migration's place, or after a plain folder's last file, and returns its index.

@@ -5,6 +5,8 @@ mod support;
 
 mod check;
 mod config;
+mod docs;
+mod fuzz;
 mod graphile;
 mod install;
 mod layouts;

@@ -130,7 +130,7 @@ fn analyzed(project: &Project, request: &Request, cache: &Cache) -> Validation {
         let (file, committed) = (migration.file.clone(), migration.committed);
         MigrationReport { file, committed, counts, passed: true, analysis, test: None, issues: Vec::new() }
     };
-    let analyses = sql::on_deep_stack(|| analyze::analyses(project, &wanted, cache));
+    let analyses = sql::with_threads(request.threads, || analyze::analyses(project, &wanted, cache));
     let migrations = wanted.iter().zip(analyses).map(report).collect();
     Validation { problems: project.problems.clone(), migrations, ..Validation::default() }
 }

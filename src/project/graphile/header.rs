@@ -41,7 +41,8 @@ impl<'a> Parts<'a> {
     }
 
     pub fn repeated(&self) -> Option<&Header<'a>> {
-        self.headers.iter().find(|header| self.get(header.key).is_some_and(|first| first.span != header.span))
+        let mut seen = std::collections::HashSet::new();
+        self.headers.iter().find(|header| !seen.insert(header.key))
     }
 
     /// The body with the line end that follows it, which keeps a last comment from swallowing what is added.
