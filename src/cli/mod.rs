@@ -3,6 +3,7 @@
 mod analyze;
 mod check;
 mod doctor;
+mod explain;
 mod fix;
 mod hook;
 mod housekeeping;
@@ -51,6 +52,8 @@ enum Command {
     ValidateAll(validate::Args),
     /// Judge what is about to be committed to git
     Check(check::Args),
+    /// Say what a rule finds and why, or list the rules
+    Explain(explain::Args),
     /// Serve an agent over the Model Context Protocol, on standard input and output
     Mcp,
     /// Set pgtwice up for git or an agent
@@ -87,6 +90,7 @@ fn run(session: &Session, command: &Command) -> Result<bool> {
         Command::Fix(args) => fix::run(session, args),
         Command::ValidateAll(args) => validate::run(session, args),
         Command::Check(args) => check::run(session, args),
+        Command::Explain(args) => explain::run(session, args),
         Command::Mcp => mcp::run(session),
         Command::Doctor => doctor::run(session),
         Command::Install(args) => install::run(session, args),

@@ -7,6 +7,7 @@ pub mod human;
 pub mod json;
 mod junit;
 mod markdown;
+pub mod reference;
 mod sarif;
 mod sheet;
 

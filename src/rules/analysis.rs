@@ -65,6 +65,22 @@ pub struct Performance {
     pub score: u32,
     pub potential_impact: Impact,
     pub concerns: Vec<Finding>,
+    /// What each statement takes on tables that existed before, whether or not that is a concern.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<PlacedLock>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PlacedLock {
+    pub file: String,
+    pub line: usize,
+    pub table: String,
+    /// Such as "ACCESS EXCLUSIVE".
+    pub mode: String,
+    /// Such as "reads and writes".
+    pub blocks: String,
+    pub scans: bool,
+    pub rewrites: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

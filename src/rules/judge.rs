@@ -1,15 +1,13 @@
 //! One migration's analysis.
 
-use super::rule::Check;
-use super::{Analysis, Idempotency, Pattern, StaticVerdict};
-use crate::diagnostic::{Finding, Rerun};
-use crate::project::{Migration, Project};
-use crate::schema::{self, Drift, Environment, Event, Idiom, Model, Observer, What};
+use super::draft::{self, Claimed};
+use super::view::Subject;
+use super::walk::Walk;
+use super::{Analysis, Performance, Rule, Safety, rerun, score, suppression};
+use crate::diagnostic::Finding;
+use crate::project::Project;
+use crate::schema::{self, Environment, Model};
 use crate::sql::{Statement, SyntaxError};
-
-struct Walk;
-
-impl Observer for Walk {}
 
 /// Leaves the model as the migration's first run does.
 pub fn judge(
@@ -20,59 +18,33 @@ pub fn judge(
     parsed: &Result<Vec<Statement>, SyntaxError>,
 ) -> Analysis {
     let migration = &project.migrations[index];
-    let mut analysis = Analysis::default();
+    let mut analysis =
+        Analysis { safety: Some(Safety::default()), performance: Some(Performance::default()), ..Analysis::default() };
     let statements = match parsed {
         Ok(statements) => statements,
         Err(error) => {
+            // Nothing could be judged, so every score stays at zero.
             analysis.idempotency.issues.push(error.finding(&migration.script));
             return analysis;
         }
     };
-    let simulation = schema::simulate(model, environment, migration.script.text(), statements, &mut Walk);
-    let verdict = match (simulation.faults().next(), simulation.unknowns().next()) {
-        (Some(_), _) => StaticVerdict::NotIdempotent,
-        (None, Some(_)) => StaticVerdict::Unknown,
-        (None, None) => StaticVerdict::Idempotent,
-    };
-    let issues = simulation.events.iter().filter_map(|event| finding(migration, event)).collect();
-    let mut patterns: Vec<Pattern> = simulation.events.iter().filter_map(|event| pattern(migration, event)).collect();
-    patterns.dedup();
-    analysis.idempotency = Idempotency { score: 0, verdict, issues, patterns };
+    let subject = Subject { project, migration, statements, start: model.mark() };
+    let mut walk = Walk::new(subject);
+    let simulation = schema::simulate(model, environment, migration.script.text(), statements, &mut walk);
+    let mut drafts = walk.drafts;
+    drafts.extend(simulation.events.iter().filter_map(rerun::draft));
+    suppression::apply(subject, &mut drafts);
+
+    analysis.idempotency.verdict = rerun::verdict(&simulation);
+    analysis.idempotency.patterns = rerun::patterns(&migration.script, &simulation);
+    analysis.performance.get_or_insert_default().locks = walk.locks;
+    score::fill(&mut analysis, draft::grouped(drafts).into_iter().filter_map(|claimed| finding(subject, claimed)));
     analysis
 }
 
-fn finding(migration: &Migration, event: &Event) -> Option<Finding> {
-    let (message, rerun) = match &event.what {
-        What::Fails(failure) => {
-            (format!("A rerun fails: {} ({})", failure.message, failure.sqlstate), Some(Rerun::Error))
-        }
-        What::Drifts(Drift::Multiplies(_) | Drift::Schema, how) => {
-            (format!("A rerun changes the schema: {how}"), Some(Rerun::SchemaDrift))
-        }
-        What::Drifts(_, how) => (format!("A rerun changes data: {how}"), Some(Rerun::DataDrift)),
-        What::FailsFirst(failure) => (format!("The first run looks set to fail: {}", failure.message), None),
-        What::Skips(why) => (format!("This is skipped even on the first run: {why}"), None),
-        What::Unknown(why) => (format!("Cannot tell what a rerun of this does: {why}"), None),
-        What::Uses(_) => return None,
-    };
-    let (rule, fix) = super::all().find_map(|rule| {
-        let Check::Event(claim) = rule.check;
-        Some((rule, claim(&event.what)?))
-    })?;
-    let place = migration.script.place(event.site.span.clone());
-    Some(Finding { rerun, ..Finding::new(rule.id, rule.severity?, place, message).with_fix(fix) })
-}
-
-fn pattern(migration: &Migration, event: &Event) -> Option<Pattern> {
-    let What::Uses(idiom) = event.what else { return None };
-    let name = match idiom {
-        Idiom::IfNotExists => "IF NOT EXISTS",
-        Idiom::IfExists => "IF EXISTS",
-        Idiom::OrReplace => "OR REPLACE",
-        Idiom::ExceptionGuard => "exception guard",
-        Idiom::CatalogGuard => "catalog guard",
-        Idiom::UndoThenRedo => "undo then redo",
-        Idiom::OnConflict => "ON CONFLICT",
-    };
-    Some(Pattern { pattern: name.to_owned(), line: migration.script.place(event.site.span.clone()).line })
+/// A level in `[rules]` holds for all of a rule's findings.
+fn finding(subject: Subject, (rule, draft): Claimed) -> Option<(&'static Rule, Finding)> {
+    let severity = subject.project.rule_levels.get(rule.id).copied().unwrap_or(draft.severity.or(rule.severity))?;
+    let finding = Finding::new(rule.id, severity, subject.migration.script.place(draft.span), draft.message);
+    Some((rule, Finding { rerun: draft.rerun, ..finding.with_fix(draft.fix) }))
 }

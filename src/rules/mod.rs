@@ -1,16 +1,27 @@
 //! Findings and scores, from a migration's simulated runs.
 
 mod analysis;
-mod events;
+mod draft;
+mod examples;
 pub mod history;
 mod idempotency;
 mod judge;
+mod ledger;
 mod locks;
+mod losses;
+mod performance;
+mod practice;
+mod rerun;
 mod rule;
+mod safety;
+mod score;
+mod suppression;
 mod syntax;
+mod view;
+mod walk;
 
 pub use analysis::*;
-pub use events::{advice_on, rule_of};
 pub use history::analyze;
 pub use locks::{LockMode, StatementLocks, TableLock, predict_locks};
+pub use rerun::{advice_on, rule_of};
 pub use rule::{Category, Example, Rule, all, find};

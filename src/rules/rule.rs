@@ -1,6 +1,13 @@
 //! What a rule is, and the list of them all.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::draft::Draft;
+use super::view::{End, Ran};
+use super::{Impact, RiskLevel, idempotency, performance, practice, safety};
 use crate::diagnostic::Severity;
+use crate::project::{Project, nearest};
 use crate::schema::What;
 
 #[derive(Debug)]
@@ -19,12 +26,12 @@ pub struct Rule {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Category {
     Idempotency,
-    Safety,
-    Performance,
+    Safety(RiskLevel),
+    Performance(Impact),
     Practice,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Example {
     /// What exists before the migration.
     pub history: &'static str,
@@ -35,14 +42,57 @@ pub struct Example {
 pub(super) enum Check {
     /// Claims an event of the simulation, and says what to do about it.
     Event(fn(&What) -> Option<&'static str>),
+    /// Looks at each statement of the first run, once it has run.
+    Step(fn(&Ran) -> Option<Draft>),
+    /// Looks at what the first run did as a whole.
+    End(fn(&End) -> Vec<Draft>),
+    /// Does both, with a memory of its own for each migration.
+    Watch(fn() -> Box<dyn Watch>),
+    /// Raised where suppression comments are applied.
+    Suppressions,
+}
+
+#[allow(unused_variables)]
+pub(super) trait Watch {
+    fn step(&mut self, ran: &Ran) -> Option<Draft>;
+
+    fn end(&mut self, end: &End) -> Vec<Draft> {
+        Vec::new()
+    }
+}
+
+pub(super) fn watch<T: Watch + Default + 'static>() -> Box<dyn Watch> {
+    Box::<T>::default()
+}
+
+impl Rule {
+    /// Its severity in a project; `None` if it is off there.
+    pub(super) fn level_in(&self, project: &Project) -> Option<Severity> {
+        project.rule_levels.get(self.id).copied().unwrap_or(self.severity)
+    }
+}
+
+impl Category {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Idempotency => "idempotency",
+            Self::Safety(_) => "safety",
+            Self::Performance(_) => "performance",
+            Self::Practice => "best practices",
+        }
+    }
 }
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    super::idempotency::RULES.iter().copied()
+    [idempotency::RULES, safety::RULES, performance::RULES, practice::RULES].into_iter().flatten().copied()
 }
 
 pub fn find(id: &str) -> Option<&'static Rule> {
     all().find(|rule| rule.id == id)
+}
+
+pub(super) fn suggestion(typed: &str) -> String {
+    format!("Did you mean `{}`?", nearest(typed, all().map(|rule| rule.id)).unwrap_or_default())
 }
 
 /// Declares each rule's file and lists its `RULE` in `RULES`.

@@ -1,6 +1,6 @@
 //! Small questions about a statement or the model that several rules ask.
 
-use crate::schema::{DataType, Detail, Id, Model, Scope};
+use crate::schema::{Address, DataType, Detail, Id, Model, Scope};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
 
@@ -14,6 +14,14 @@ pub struct RowChange<'a> {
 impl RowChange<'_> {
     pub fn alters_existing_rows(&self) -> bool {
         matches!(self.tree, N::UpdateStmt(_) | N::DeleteStmt(_))
+    }
+
+    pub fn takes_every_row(&self) -> bool {
+        let always_holds = |filter: &N| match node_as!(filter, AExpr).filter(|test| ast::last_name(&test.name) == "=") {
+            Some(test) => ast::constant(&test.lexpr).is_some_and(|left| Some(left) == ast::constant(&test.rexpr)),
+            None => ast::constant(filter).is_some_and(|value| value == "true"),
+        };
+        self.alters_existing_rows() && self.filter.is_none_or(always_holds)
     }
 }
 
@@ -90,4 +98,49 @@ pub fn base_type<'a>(model: &'a Model, data_type: &'a DataType) -> &'a DataType 
         Some(Detail::Domain(base)) if !data_type.array => base_type(model, base),
         _ => data_type,
     }
+}
+
+pub fn begins_transaction(control: &pg::TransactionStmt) -> bool {
+    matches!(control.kind(), pg::TransactionStmtKind::TransStmtBegin | pg::TransactionStmtKind::TransStmtStart)
+}
+
+pub fn ends_transaction(control: &pg::TransactionStmt) -> bool {
+    matches!(control.kind(), pg::TransactionStmtKind::TransStmtCommit | pg::TransactionStmtKind::TransStmtRollback)
+}
+
+/// What a `RENAME` or a `SET SCHEMA` names.
+pub fn relocated(scope: Scope, tree: &N) -> Option<Address> {
+    match tree {
+        N::RenameStmt(rename) => Address::renamed_by(scope, rename),
+        N::AlterObjectSchemaStmt(alter) => Address::either(scope, alter.object_type(), &alter.relation, &alter.object),
+        _ => None,
+    }
+}
+
+/// The constraints that a `CREATE TABLE` or an `ALTER TABLE` writes, those on columns included.
+pub fn written_constraints(tree: &N) -> Vec<&pg::Constraint> {
+    let parts: Vec<&N> = match tree {
+        N::CreateStmt(create) => create.table_elts.iter().filter_map(AsTree::tree).collect(),
+        N::AlterTableStmt(alter) => {
+            each_as!(alter.cmds, AlterTableCmd).filter_map(|action| action.def.tree()).collect()
+        }
+        _ => return Vec::new(),
+    };
+    let inline =
+        parts.iter().filter_map(|&part| node_as!(part, ColumnDef)).flat_map(|c| each_as!(c.constraints, Constraint));
+    parts.iter().filter_map(|&part| node_as!(part, Constraint)).chain(inline).map(|constraint| &**constraint).collect()
+}
+
+/// The calls of a built-in function that a query makes.
+pub fn calls_of<'a>(tree: &'a N, function: &str) -> Vec<&'a pg::FuncCall> {
+    let mut calls = Vec::new();
+    if matches!(tree, N::SelectStmt(_)) {
+        ast::walk(tree, &mut |node| {
+            calls.extend(
+                node_as!(node, FuncCall).map(|call| &**call).filter(|call| ast::last_name(&call.funcname) == function),
+            );
+            true
+        });
+    }
+    calls
 }

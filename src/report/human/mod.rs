@@ -2,6 +2,7 @@
 
 pub mod analyze;
 pub mod doctor;
+pub mod explain;
 pub mod fix;
 mod snippet;
 mod table;

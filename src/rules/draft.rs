@@ -1,0 +1,88 @@
+//! A finding as a rule words it, before the configuration and suppression comments have their say.
+
+use super::Rule;
+use crate::diagnostic::{Rerun, Severity};
+use crate::sql::Span;
+
+/// How many things a message names before it only counts.
+const NAMED: usize = 6;
+
+#[derive(Debug, Clone)]
+pub struct Draft {
+    /// In the script.
+    pub span: Span,
+    pub message: String,
+    pub fix: String,
+    /// Where this case is graver or milder than the rule's usual one.
+    pub severity: Option<Severity>,
+    pub rerun: Option<Rerun>,
+}
+
+pub type Claimed = (&'static Rule, Draft);
+
+impl Draft {
+    pub fn new(span: Span, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { span, message: message.into(), fix: fix.into(), severity: None, rerun: None }
+    }
+
+    pub fn graded(self, severity: Severity) -> Self {
+        Self { severity: Some(severity), ..self }
+    }
+
+    pub fn note_if(self, is_mild: bool) -> Self {
+        if is_mild { self.graded(Severity::Note) } else { self }
+    }
+}
+
+/// As in "a, b and c". `None` if there is nothing to list.
+pub fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> Option<String> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let mut names: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    names.retain(|name| seen.insert(name.clone()));
+    if names.len() > NAMED + 1 {
+        let others = names.drain(NAMED..).count();
+        names.push(format!("{others} more"));
+    }
+    let last = names.pop()?;
+    Some(if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) })
+}
+
+/// One draft for each statement, from the things that it is to blame for.
+pub fn per_statement<T>(
+    things: impl IntoIterator<Item = (Span, T)>,
+    word: impl Fn(Span, Vec<T>) -> Option<Draft>,
+) -> Vec<Draft> {
+    let mut groups: std::collections::BTreeMap<_, Vec<T>> = std::collections::BTreeMap::new();
+    for (span, thing) in things {
+        groups.entry((span.start, span.end)).or_default().push(thing);
+    }
+    groups.into_iter().filter_map(|((start, end), group)| word(start..end, group)).collect()
+}
+
+/// Sorts by place, and leaves one draft for each statement and cause, however many actions or loop turns gave it.
+pub fn grouped(mut drafts: Vec<Claimed>) -> Vec<Claimed> {
+    let cause = |(rule, draft): &Claimed| (draft.span.start, rule.id, draft.rerun.map(|r| r as u8), draft.severity);
+    drafts.sort_by_key(cause);
+    let merged = |group: &[Claimed]| {
+        let (rule, mut first) = group[0].clone();
+        if group.len() > 1 {
+            first.message = joined(group.iter().map(|(_, draft)| draft.message.as_str()).collect());
+        }
+        (rule, first)
+    };
+    drafts.chunk_by(|one, other| cause(one) == cause(other)).map(merged).collect()
+}
+
+/// Messages that open alike, up to a colon, share that opening.
+fn joined(mut messages: Vec<&str>) -> String {
+    let mut seen = rustc_hash::FxHashSet::default();
+    messages.retain(|message| seen.insert(*message));
+    let (first, others) = (messages[0], &messages[1..]);
+    let opening = first.find(": ").map(|at| &first[..at + 2]);
+    let details: Vec<&str> = others.iter().filter_map(|other| other.strip_prefix(opening?)).take(NAMED / 2).collect();
+    let message = [&[first], &details[..]].concat().join("; ");
+    match others.len() - details.len() {
+        0 => message,
+        unnamed => format!("{message} (and {unnamed} more like it)"),
+    }
+}

@@ -1,0 +1,27 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{Impact};
+use crate::rules::draft::{Draft};
+use crate::rules::examples::{USERS};
+use crate::rules::locks::{Operation};
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::{Ran};
+use super::cost::{Cost};
+
+pub static RULE: Rule = Rule {
+    id: "blocking_reindex",
+    category: Category::Performance(Impact::Medium),
+    severity: Some(Severity::Warning),
+    summary: "An index is rebuilt while traffic waits",
+    why: "REINDEX holds SHARE on the table and ACCESS EXCLUSIVE on the index. Planning a query locks every index of \
+          its tables, so reads stall too.",
+    bad: Example { history: USERS, migration: "reindex table users;" },
+    good: Example { history: USERS, migration: "\
+--! no-transaction
+reindex table concurrently users;" },
+    check: Check::Step(check),
+};
+
+fn check(ran: &Ran) -> Option<Draft> {
+let cost = Cost::of(ran, &[Operation::Reindex])?;
+    Some(cost.draft("REINDEX", format!("Use REINDEX … CONCURRENTLY, {}.", ran.subject.outside_transaction())))
+}

@@ -1,0 +1,22 @@
+//! What the two timeout rules share.
+
+use crate::project::Layout;
+use crate::rules::view::{Ran, Subject};
+
+/// In seconds; `None` if there is no limit.
+pub fn limit(ran: &Ran, setting: &str) -> Option<f64> {
+    let value = ran.setting(setting)?.trim();
+    let (number, unit) = value.split_at(value.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(value.len()));
+    let units = [("us", 1e-6), ("s", 1.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let seconds = units.iter().find(|(name, _)| *name == unit).map_or(1e-3, |(_, seconds)| *seconds);
+    Some(number.trim().parse::<f64>().ok()? * seconds).filter(|&limit| limit > 0.0)
+}
+
+pub fn how_to_set(subject: Subject, setting: &str, value: &str) -> String {
+    let local = if subject.migration.in_transaction { "LOCAL " } else { "" };
+    let everywhere = match subject.project.layout {
+        Layout::Graphile => "set it for every migration under pgSettings in .gmrc",
+        _ => "if your migration tool sets it, say so under [pg-settings] in pgtwice.toml",
+    };
+    format!("Start with SET {local}{setting} = '{value}', or {everywhere}.")
+}

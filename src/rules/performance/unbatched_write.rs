@@ -1,0 +1,55 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{Impact};
+use crate::rules::draft::{Draft};
+use crate::rules::examples::{USERS};
+use crate::rules::ledger::{used_by};
+use crate::rules::locks::{Lock, Operation, Work};
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::{Ran};
+use crate::schema::{Id};
+use crate::sql::ast::{node_as, NodeEnum as N};
+
+pub static RULE: Rule = Rule {
+    id: "unbatched_write",
+    category: Category::Performance(Impact::Low),
+    severity: Some(Severity::Note),
+    summary: "One statement writes, or copies, a whole table",
+    why: "An UPDATE or DELETE that no index narrows holds its row locks until the migration commits. It, and a copy \
+          of a table, also write much WAL, delay replicas and leave the statistics stale.",
+    bad: Example { history: USERS, migration: "update users set visits = 0 where visits is null;" },
+    good: Example { history: USERS, migration: "update users set visits = 0 where id in (1, 2) and visits is null;" },
+    check: Check::Step(check),
+};
+
+fn check(ran: &Ran) -> Option<Draft> {
+    // Under such a lock there is worse to say.
+    if !ran.ledger.transaction.closed.is_empty() {
+        return None;
+    }
+    let fix = "If the table is large, do it in batches outside the migration, and ANALYZE afterwards.";
+    let is_wide = |lock: &&Lock| lock.operation == Operation::ChangeRows && lock.work > Work::None && ran.has_old_rows(lock.table);
+    let message = match ran.locks.iter().find(is_wide) {
+        Some(lock) => format!(
+            "This scans {} under {}, and each row that it changes stays locked until the migration commits",
+            ran.model.qualified_name(lock.table),
+            lock.mode
+        ),
+        None if matches!(ran.tree, N::CreateTableAsStmt(_)) => {
+            format!("This copies from {} inside the migration's transaction", ran.model.qualified_name(copied_table(ran)?))
+        }
+        None => return None,
+    };
+    Some(ran.draft(message, fix))
+}
+
+/// An existing table that the statement fills another from, with no condition or limit.
+pub(super) fn copied_table(ran: &Ran) -> Option<Id> {
+    let query = match ran.tree {
+        N::CreateTableAsStmt(create) if !ran.changes.is_empty() && !create.into.as_ref()?.skip_data => &create.query,
+        N::InsertStmt(insert) => &insert.select_stmt,
+        _ => return None,
+    };
+    let select = node_as!(query, SelectStmt).filter(|it| it.where_clause.is_none() && it.limit_count.is_none())?;
+    let sources = if select.values_lists.is_empty() { used_by(ran.scope, query) } else { Vec::new() };
+    sources.into_iter().find(|&id| ran.has_old_rows(id))
+}

@@ -1,0 +1,92 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{RiskLevel};
+use crate::rules::draft::{Draft, listed, per_statement};
+use crate::rules::examples::{USERS};
+use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
+use crate::rules::view::{End, Ran};
+use crate::schema::{Address, Id, Kind, Object, Name};
+use crate::sql::{Span};
+use crate::sql::ast::{each_as, node_as};
+
+pub static RULE: Rule = Rule {
+    id: "access_change",
+    category: Category::Safety(RiskLevel::Medium),
+    severity: Some(Severity::Note),
+    summary: "A grant or a revoke changes who can use something that existed",
+    why: "A revoke can lock running code out, and a grant can expose data. Only the net change counts, so revoking \
+          everything and granting it again is not reported, nor are privileges on new objects. Opening a table to \
+          PUBLIC is a warning.",
+    bad: Example { history: USERS, migration: "grant select on users to public;" },
+    good: Example { history: USERS, migration: "\
+create table if not exists countries (code text primary key);
+grant select on countries to public;" },
+    check: Check::Watch(watch::<Access>),
+};
+
+#[derive(Default)]
+struct Access {
+    /// The model cannot tell what a revoke takes from an object that it does not know.
+    blind_revokes: Vec<(Span, String)>,
+}
+
+impl Watch for Access {
+    fn step(&mut self, ran: &Ran) -> Option<Draft> {
+        let revoke = node_as!(ran.tree, GrantStmt).filter(|it| !it.is_grant && ran.model.open)?;
+        let kind = Kind::of(revoke.objtype())?;
+        let targets = revoke.objects.iter().filter_map(|node| ran.scope.find(&Address::of(ran.scope, kind, node)?));
+        let roles = listed(each_as!(revoke.grantees, RoleSpec).map(|role| ran.scope.role_name(role)))?;
+        let unknown = ran.names(targets.filter(|&id| ran.model[id].assumed))?;
+        self.blind_revokes.push((ran.span(), format!("{roles} loses privileges on {unknown}")));
+        None
+    }
+
+    fn end(&mut self, end: &End) -> Vec<Draft> {
+        let mut changes: Vec<(Span, String)> = std::mem::take(&mut self.blind_revokes);
+        let mut exposures = Vec::new();
+        for ((target, role), (before, after, span)) in entries(end) {
+            let (gained, lost) = (difference(after, before), difference(before, after));
+            let name = end.model.qualified_name(target);
+            let is_exposure = role == "public" && end.model.relation_of(target).is_some();
+            let gain = listed(gained).map(|privileges| (span.clone(), format!("{role} gains {privileges} on {name}")));
+            if is_exposure { &mut exposures } else { &mut changes }.extend(gain);
+            changes.extend(listed(lost).map(|privileges| (span, format!("{role} loses {privileges} on {name}"))));
+        }
+        let mut drafts = per_statement(exposures, |span, gains| {
+            let message = format!("This opens data to every role: {}", listed(gains)?);
+            Some(Draft::new(span, message, "Grant it only to the roles that need it.").graded(Severity::Warning))
+        });
+        // One finding for the rest: together they are the migration's change of access.
+        changes.sort_by_key(|(span, _)| span.start);
+        if let Some(((span, _), all)) = changes.first().zip(listed(changes.iter().map(|(_, change)| change))) {
+            let fix = "Check that running code keeps what it needs, and that no role gains more than it needs.";
+            drafts.push(Draft::new(span.clone(), format!("The migration changes access: {all}"), fix));
+        }
+        drafts
+    }
+}
+
+type Entry<'a> = (Option<&'a Object>, Option<&'a Object>, Span);
+
+/// For each old object and role, its entry before and after. Revoking everything removes one, and a grant makes another.
+fn entries<'a>(end: &End<'a>) -> std::collections::BTreeMap<(Id, String), Entry<'a>> {
+    let model = end.model;
+    let mut entries = std::collections::BTreeMap::new();
+    for change in end.changes.iter().filter(|change| model[change.id].kind == Kind::Privilege) {
+        let (now, target) = (&model[change.id], model[change.id].parent);
+        let is_setup = matches!(model[target].kind, Kind::Schema | Kind::Database) && end.subject.is_first();
+        let Some(span) = end.ledger.span_of(change.id).filter(|_| end.existed(target) && !model[target].dropped && !is_setup) else { continue };
+        let entry: &mut Entry = entries.entry((target, model.signature_text(change.id))).or_insert((None, None, 0..0));
+        *entry = (change.before.as_deref().or(entry.0), Some(now).filter(|now| !now.dropped).or(entry.1), span);
+    }
+    entries
+}
+
+/// What one entry allows and another does not. An entry lists a privilege that everyone has only once it is revoked.
+fn difference<'a>(one: Option<&'a Object>, other: Option<&'a Object>) -> Vec<&'a Name> {
+    let only_in = |this: Option<&'a Object>, that: Option<&'a Object>, is_revoked: bool| {
+        let listed = this.into_iter().flat_map(|entry| &entry.properties);
+        let alone = listed.filter(move |(name, state)| (&**state == "revoked") == is_revoked && that.is_none_or(|it| it.property(name).is_none()));
+        alone.map(|(name, _)| name)
+    };
+    only_in(one, other, false).chain(only_in(other, one, true)).collect()
+}

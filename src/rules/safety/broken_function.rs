@@ -1,0 +1,119 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{RiskLevel};
+use crate::rules::draft::{Draft, listed, per_statement};
+use crate::rules::losses::{How, Loss};
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::{End};
+use crate::schema::{Address, Id, Kind, Model, References, Scope, Session, Routine};
+use crate::sql;
+use crate::sql::plpgsql;
+
+const HISTORY: &str = "\
+create table users (id int primary key, email text);
+create function email_of(who int) returns text language sql as 'select email from users where id = who';";
+
+pub static RULE: Rule = Rule {
+    id: "broken_function",
+    category: Category::Safety(RiskLevel::Medium),
+    severity: Some(Severity::Warning),
+    summary: "A function still uses what the migration drops or renames",
+    why: "PostgreSQL does not track what a function body in quotes refers to. The migration succeeds, and the \
+          function fails when it is next called. SQL that a function builds as text is not seen.",
+    bad: Example { history: HISTORY, migration: "alter table users drop column if exists email;" },
+    good: Example { history: HISTORY, migration: "\
+drop function if exists email_of;
+alter table users drop column if exists email;" },
+    check: Check::End(check),
+};
+
+fn check(end: &End) -> Vec<Draft> {
+    let gone: Vec<&Loss> = end.losses.iter().filter(|loss| can_be_missed(end.model, loss)).collect();
+    let finder = |loss: &&Loss| memchr::memmem::Finder::new(&loss.was.name.to_ascii_lowercase()).into_owned();
+    let finders: Vec<_> = gone.iter().map(finder).collect();
+    let (mut broken, mut lowered) = (Vec::new(), String::new());
+    for function in end.model.routines().take_while(|_| !gone.is_empty()) {
+        let Some(routine) = end.model[function].routine().filter(|routine| !routine.standard_body) else { continue };
+        lowered.replace_range(.., &routine.body);
+        lowered.make_ascii_lowercase();
+        let is_mentioned = |(loss, finder): &(&&Loss, &memchr::memmem::Finder)| {
+            has_word(&lowered, finder) && (loss.was.kind != Kind::Column || can_reach(end.model, function, &lowered, loss.was.parent))
+        };
+        let suspects: Vec<&Loss> = gone.iter().zip(&finders).filter(is_mentioned).map(|(&loss, _)| loss).collect();
+        if !suspects.is_empty() {
+            let missing = missing_names(end.scope, function, routine);
+            let is_needed = |loss: &&Loss| missing.iter().any(|(address, tables)| is_meant(end.model, address, tables, loss));
+            broken.extend(suspects.into_iter().filter(is_needed).map(|loss| (loss.span.clone(), (loss, function))));
+        }
+    }
+    per_statement(broken, |span, uses| {
+        let what = listed(uses.iter().map(|(loss, _)| loss.label(end)))?;
+        let message = format!("This takes away {what}, which is still used by {}", end.labels(uses.iter().map(|&(_, user)| user))?);
+        Some(Draft::new(span, message, "Replace or drop each such function in this migration; it fails when it is next called."))
+    })
+}
+
+fn can_be_missed(model: &Model, loss: &Loss) -> bool {
+    let is_named_in_sql = match loss.was.kind {
+        Kind::Column => loss.how != How::Part && model[loss.was.parent].kind != Kind::CompositeType,
+        kind => kind.is_type() || kind.family() == Kind::Function || kind == Kind::Sequence,
+    };
+    is_named_in_sql && loss.is_for_good()
+}
+
+fn has_word(text: &str, word: &memchr::memmem::Finder) -> bool {
+    let continues = |at: usize| text.as_bytes().get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    word.find_iter(text.as_bytes()).any(|at| !continues(at.wrapping_sub(1)) && !continues(at + word.needle().len()))
+}
+
+/// Whether a function names a table, takes its rows as arguments, or is one of its triggers.
+fn can_reach(model: &Model, function: Id, lowered_body: &str, table: Id) -> bool {
+    has_word(lowered_body, &memchr::memmem::Finder::new(&model[table].name.to_ascii_lowercase()))
+        || row_variables(model, function).iter().any(|&(_, other)| other == table)
+}
+
+/// The names under which a function sees a table's row.
+fn row_variables(model: &Model, function: Id) -> Vec<(&str, Id)> {
+    let parameters = model[function].routine().into_iter().flat_map(|routine| &routine.parameters);
+    let rows = parameters.zip(&model[function].signature).filter_map(|(it, taken)| Some((&*it.name, taken.definition()?)));
+    let mut tables: Vec<Id> = model.users(function).filter(|&id| model[id].kind == Kind::Trigger).map(|id| model[id].parent).collect();
+    tables.dedup();
+    // A function that serves several tables may well use a column for only some of them.
+    let triggered = tables.first().filter(|_| tables.len() == 1).into_iter().flat_map(|&table| [("new", table), ("old", table)]);
+    rows.filter(|&(_, id)| model[id].kind.is_relation()).chain(triggered).collect()
+}
+
+/// What a body names and the model lacks. A column comes with the tables that it could be from.
+fn missing_names(scope: Scope, function: Id, routine: &Routine) -> Vec<(Address, Vec<Id>)> {
+    let search_path = routine.search_path.as_ref().unwrap_or(&scope.session.search_path).clone();
+    let scope = Scope { model: scope.model, session: &Session { search_path, ..scope.session.clone() } };
+    let rows = row_variables(scope.model, function);
+    let block = (&*routine.language == "plpgsql").then(|| plpgsql::parse(&routine.body).ok()).flatten();
+    let plain = (&*routine.language == "sql").then(|| sql::parse(&routine.body).ok()).flatten().unwrap_or_default();
+    let mut variables: Vec<&str> = routine.parameters.iter().map(|it| &*it.name).chain(routine.outputs.iter().map(|it| &**it)).collect();
+    if let Some(block) = &block {
+        variables.extend(block.variables.iter().map(|variable| variable.name.as_str()));
+        block.walk(&mut |instruction| {
+            if let plpgsql::Action::Block(inner) = &instruction.action {
+                variables.extend(inner.variables.iter().map(|variable| variable.name.as_str()));
+            }
+        });
+    }
+    let is_variable = |name: &str| variables.contains(&name) && rows.iter().all(|&(row, _)| row != name);
+    let statements = block.iter().flat_map(plpgsql::Block::fragments).filter_map(plpgsql::Fragment::statement).chain(&plain);
+    let of_statement = |statement: &sql::Statement| {
+        let mut references = References::new(scope, &is_variable);
+        rows.iter().for_each(|&(name, table)| references.see(table, name));
+        statement.tree.iter().for_each(|tree| drop(references.visit(tree)));
+        let References { used, missing, .. } = references;
+        missing.into_iter().map(|it| (it.address, it.host.map_or_else(|| used.clone(), |host| vec![host]))).collect::<Vec<_>>()
+    };
+    statements.flat_map(of_statement).collect()
+}
+
+fn is_meant(model: &Model, address: &Address, tables: &[Id], loss: &Loss) -> bool {
+    let is_in_its_place = match loss.was.kind {
+        Kind::Column => tables.contains(&loss.was.parent),
+        _ => address.schema.as_ref().is_none_or(|schema| *schema == model[loss.was.parent].name),
+    };
+    address.name == loss.was.name && address.kind.finds(loss.was.kind) && is_in_its_place
+}

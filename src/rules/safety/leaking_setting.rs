@@ -1,0 +1,89 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{RiskLevel, syntax};
+use crate::rules::draft::{Draft, listed};
+use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
+use crate::rules::view::{End, Ran};
+use crate::schema::{Nesting};
+use crate::sql::{Span};
+use crate::sql::ast::{self, pg, NodeEnum as N};
+
+const HISTORY: &str = "create schema app;";
+
+pub static RULE: Rule = Rule {
+    id: "leaking_setting",
+    category: Category::Safety(RiskLevel::Low),
+    severity: Some(Severity::Warning),
+    summary: "A SET outlasts its migration",
+    why: "Pending migrations share one connection, so a plain SET also applies to the later ones, but only when they \
+          are run together. The same files can then build different schemas. A leaked timeout is a note.",
+    bad: Example { history: HISTORY, migration: "\
+set search_path = app;
+create table if not exists plans (name text primary key);" },
+    good: Example { history: HISTORY, migration: "\
+set local search_path = app;
+create table if not exists plans (name text primary key);" },
+    check: Check::Watch(watch::<Settings>),
+};
+
+/// They do not change what a later migration builds.
+const HARMLESS: &[&str] = &[
+    "application_name", "client_encoding", "client_min_messages", "default_table_access_method", "default_tablespace", "default_with_oids",
+    "maintenance_work_mem", "standard_conforming_strings", "work_mem", "xmloption",
+];
+
+#[derive(Default)]
+struct Settings {
+    changed: Vec<(String, Span)>,
+}
+
+impl Watch for Settings {
+    fn step(&mut self, ran: &Ran) -> Option<Draft> {
+        match ran.tree {
+            N::VariableSetStmt(set) if !set.is_local => match set.kind() {
+                pg::VariableSetKind::VarResetAll => self.changed.retain(|(name, _)| name == "role"),
+                pg::VariableSetKind::VarSetMulti => {}
+                _ => self.set(ran, &set.name, set.args.iter().map(ast::constant).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()).map(|it| it.join(","))),
+            },
+            // A function may have a SET clause that undoes it.
+            tree if ran.step.nesting != Nesting::Indirect => {
+                for call in syntax::calls_of(tree, "set_config") {
+                    if let [name, value, is_local] = &call.args[..] && ast::constant(is_local).is_some_and(|it| syntax::is_off(&it)) {
+                        self.set(ran, &ast::constant(name)?, Some(ast::constant(value).unwrap_or_default()));
+                    }
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn end(&mut self, end: &End) -> Vec<Draft> {
+        let is_timeout = |name: &str| name.ends_with("_timeout");
+        // Outside a transaction there is no other way to set one.
+        self.changed.retain(|(name, _)| end.subject.migration.in_transaction || !is_timeout(name));
+        let draft = || {
+            let (gravest, span) = self.changed.iter().min_by_key(|(name, _)| (is_timeout(name), name != "search_path"))?;
+            let message = format!("The later migrations of the same run inherit {} from this one", listed(self.changed.iter().map(|(name, _)| name))?);
+            Some(Draft::new(span.clone(), message, "Use SET LOCAL, or RESET it at the end.").note_if(is_timeout(gravest)))
+        };
+        Vec::from_iter(draft())
+    }
+}
+
+impl Settings {
+    /// `None` resets it.
+    fn set(&mut self, ran: &Ran, name: &str, value: Option<String>) {
+        let name = name.to_lowercase();
+        self.changed.retain(|(other, _)| *other != name);
+        let configured = ran.subject.project.pg_settings.get(&name).map(|value| value.replace(' ', ""));
+        let usual = configured.as_deref().or(match name.as_str() {
+            "search_path" => Some("public"),
+            "role" => Some("none"),
+            "session_replication_role" => Some("origin"),
+            _ => name.ends_with("_timeout").then_some("0"),
+        });
+        if value.is_some_and(|value| Some(value.replace(' ', "").as_str()) != usual) && !HARMLESS.contains(&name.as_str()) {
+            self.changed.push((name, ran.span()));
+        }
+    }
+}

@@ -1,0 +1,32 @@
+use crate::diagnostic::{Severity};
+use crate::rules::{RiskLevel};
+use crate::rules::draft::{Draft};
+use crate::rules::examples::{USERS};
+use crate::rules::losses::{How, Loss};
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::{End};
+use crate::schema::{Kind};
+use super::destruction;
+
+pub static RULE: Rule = Rule {
+    id: "table_drop",
+    category: Category::Safety(RiskLevel::Critical),
+    severity: Some(Severity::Warning),
+    summary: "A table that existed is dropped",
+    why: "Its rows are lost, and running code that uses it fails. It is an error when nobody asked: CASCADE reaches \
+          the table, or the migration makes it again as if it were new. It is a note when the migration copies from \
+          it first. Dropping what no earlier migration made is not reported.",
+    bad: Example { history: USERS, migration: "drop table if exists users;" },
+    good: Example { history: USERS, migration: "\
+drop table if exists drafts;
+create table drafts (id int primary key);" },
+    check: Check::End(check),
+};
+
+fn check(end: &End) -> Vec<Draft> {
+    let is_dropped_table = |loss: &&Loss| {
+        let goes_with_schema = loss.how == How::Cascade && end.model[end.model[loss.id].parent].dropped;
+        loss.was.kind == Kind::Table && matches!(loss.how, How::Named | How::Cascade) && !goes_with_schema
+    };
+    destruction::drafts(end, Kind::Table, "rows", end.losses.iter().filter(is_dropped_table))
+}

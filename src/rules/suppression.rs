@@ -1,0 +1,114 @@
+//! `-- pgtwice-ignore RULE[, RULE]: reason` and `-- pgtwice-ignore-file`.
+
+use super::draft::{Claimed, Draft};
+use super::practice::UNUSED_SUPPRESSION;
+use super::view::Subject;
+use crate::sql::ast::NodeEnum;
+use crate::sql::plpgsql::{self, Body};
+use crate::sql::{self, Span, TokenKind};
+
+const MARKER: &str = "pgtwice-ignore";
+
+struct Suppression<'a> {
+    comment: Span,
+    /// `None` stands for every rule.
+    rule: Option<&'a str>,
+    /// The script's text that it covers, and for a whole file that file's name.
+    reach: Span,
+    file: Option<&'a str>,
+}
+
+/// Removes the drafts that comments cover, and adds one for each comment that covers none.
+pub fn apply(subject: Subject, drafts: &mut Vec<Claimed>) {
+    let script = &subject.migration.script;
+    if !script.text().contains(MARKER) {
+        return;
+    }
+    drafts.sort_by_key(|(_, draft)| draft.span.start);
+    let mut silenced = vec![false; drafts.len()];
+    let mut unused = Vec::new();
+    for suppression in suppressions(subject) {
+        let position = |offset: usize| drafts.partition_point(|(_, draft)| draft.span.start < offset);
+        let covers = |&at: &usize| {
+            let (rule, draft) = &drafts[at];
+            suppression.rule.is_none_or(|id| id == rule.id)
+                && suppression.file.is_none_or(|file| script.origin(draft.span.clone()).0.name == file)
+        };
+        let covered: Vec<usize> =
+            (position(suppression.reach.start)..position(suppression.reach.end)).filter(covers).collect();
+        covered.iter().for_each(|&at| silenced[at] = true);
+        unused.extend(covered.is_empty().then(|| complaint(subject, &suppression)).flatten());
+    }
+    let mut silenced = silenced.into_iter();
+    drafts.retain(|_| silenced.next() == Some(false));
+    drafts.extend(unused.into_iter().map(|draft| (UNUSED_SUPPRESSION, draft)));
+}
+
+fn complaint(subject: Subject, suppression: &Suppression) -> Option<Draft> {
+    let place = if suppression.file.is_some() { "in this file" } else { "in the statement that it covers" };
+    let (message, fix) = match suppression.rule.map(|id| (id, super::find(id))) {
+        Some((typed, None)) => (format!("There is no rule `{typed}`"), super::rule::suggestion(typed)),
+        Some((id, Some(rule))) => {
+            rule.level_in(subject.project)?;
+            (format!("This comment silences nothing: no {id} finding is {place}"), format!("Remove {id} from it."))
+        }
+        None => (format!("This comment silences nothing: no finding is {place}"), "Remove it.".to_owned()),
+    };
+    Some(Draft::new(suppression.comment.clone(), message, fix))
+}
+
+fn suppressions<'a>(subject: Subject<'a>) -> Vec<Suppression<'a>> {
+    let script = &subject.migration.script;
+    let mut found = Vec::new();
+    for comment in comments(script.text(), 0) {
+        let words =
+            script.text()[comment.clone()].trim_start_matches(['-', '/', '*', ' ', '\t']).trim_end_matches("*/");
+        let Some(rest) = words.strip_prefix(MARKER) else { continue };
+        let (rest, reach, file) = match rest.strip_prefix("-file") {
+            Some(rest) => (rest, 0..usize::MAX, Some(script.origin(comment.clone()).0.name.as_str())),
+            None => (rest, reach_of(subject, &comment), None),
+        };
+        let ids =
+            rest.split(':').next().unwrap_or(rest).split([',', ' ', '\t', '\r', '\n']).filter(|id| !id.is_empty());
+        let mut rules: Vec<Option<&str>> = ids.map(Some).collect();
+        rules.extend(rules.is_empty().then_some(None));
+        found.extend(rules.into_iter().map(|rule| Suppression {
+            comment: comment.clone(),
+            rule,
+            reach: reach.clone(),
+            file,
+        }));
+    }
+    found
+}
+
+/// The comments that mention the marker, those in dollar-quoted bodies included.
+fn comments(text: &str, offset: usize) -> Vec<Span> {
+    let tokens = sql::tokens(text).unwrap_or_default().into_iter().filter(|token| token.text.contains(MARKER));
+    let inside = |token: sql::Token| match token.string() {
+        Some((start, body)) if token.text.starts_with('$') => comments(&body, offset + start),
+        _ => Vec::from_iter((token.kind == TokenKind::Comment).then(|| offset + token.start..offset + token.end())),
+    };
+    tokens.flat_map(inside).collect()
+}
+
+/// The next statement, or the one around the comment. In a `DO` block, the block's next statement.
+fn reach_of(subject: Subject, comment: &Span) -> Span {
+    let statements = subject.statements;
+    let Some(statement) = statements.get(statements.partition_point(|it| it.span.end <= comment.start)) else {
+        return 0..0;
+    };
+    let in_block = || {
+        let tree = statement.tree.as_ref().filter(|tree| matches!(tree, NodeEnum::DoStmt(_)))?;
+        let body = Body::of(tree)?;
+        let start = statement.span.start + body.offset_in(&subject.migration.script.text()[statement.span.clone()])?;
+        let (at, mut next) = (comment.start.checked_sub(start)?, None);
+        plpgsql::parse(body.text).ok()?.walk(&mut |instruction| {
+            if next.is_none() && instruction.span.start >= at {
+                next = Some(start + instruction.span.start..start + instruction.span.end);
+            }
+        });
+        next
+    };
+    in_block().unwrap_or_else(|| statement.span.clone())
+}
