@@ -1,11 +1,17 @@
 //! A finding as a rule words it, before the configuration and suppression comments have their say.
 
-use super::Rule;
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Category, Rule};
 use crate::diagnostic::{Rerun, Severity};
-use crate::sql::Span;
+use crate::sql::{Script, Span};
 
 /// How many things a message names before it only counts.
 const NAMED: usize = 6;
+/// From how many findings on a habit is reported once.
+const OFTEN: usize = 3;
 
 #[derive(Debug, Clone)]
 pub struct Draft {
@@ -16,17 +22,25 @@ pub struct Draft {
     /// Where this case is graver or milder than the rule's usual one.
     pub severity: Option<Severity>,
     pub rerun: Option<Rerun>,
+    /// Many of its kind in one migration say no more than the first. Notes always count as such.
+    pub is_habit: bool,
+    /// How many findings it counts for in the score.
+    pub count: i32,
 }
 
 pub type Claimed = (&'static Rule, Draft);
 
 impl Draft {
     pub fn new(span: Span, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { span, message: message.into(), fix: fix.into(), severity: None, rerun: None }
+        Self { span, message: message.into(), fix: fix.into(), severity: None, rerun: None, is_habit: false, count: 1 }
     }
 
     pub fn graded(self, severity: Severity) -> Self {
         Self { severity: Some(severity), ..self }
+    }
+
+    pub fn habitual(self) -> Self {
+        Self { is_habit: true, ..self }
     }
 
     pub fn note_if(self, is_mild: bool) -> Self {
@@ -36,7 +50,7 @@ impl Draft {
 
 /// As in "a, b and c". `None` if there is nothing to list.
 pub fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> Option<String> {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     let mut names: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     names.retain(|name| seen.insert(name.clone()));
     if names.len() > NAMED + 1 {
@@ -52,7 +66,7 @@ pub fn per_statement<T>(
     things: impl IntoIterator<Item = (Span, T)>,
     word: impl Fn(Span, Vec<T>) -> Option<Draft>,
 ) -> Vec<Draft> {
-    let mut groups: std::collections::BTreeMap<_, Vec<T>> = std::collections::BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<T>> = BTreeMap::new();
     for (span, thing) in things {
         groups.entry((span.start, span.end)).or_default().push(thing);
     }
@@ -73,9 +87,38 @@ pub fn grouped(mut drafts: Vec<Claimed>) -> Vec<Claimed> {
     drafts.chunk_by(|one, other| cause(one) == cause(other)).map(merged).collect()
 }
 
+/// Where a habit shows often, keeps its first finding and has that point to the others.
+pub fn condensed(script: &Script, drafts: Vec<Claimed>) -> Vec<Claimed> {
+    let habit_of = |(rule, draft): &Claimed| {
+        let severity = draft.severity.or(rule.severity);
+        let is_minor = severity == Some(Severity::Note) && rule.category != Category::Idempotency;
+        (draft.is_habit || is_minor).then_some((rule.id, severity.map(|it| it as u8)))
+    };
+    let mut spans: FxHashMap<_, Vec<Span>> = FxHashMap::default();
+    for (habit, claimed) in drafts.iter().filter_map(|claimed| Some((habit_of(claimed)?, claimed))) {
+        spans.entry(habit).or_default().push(claimed.1.span.clone());
+    }
+    let condense = |mut claimed: Claimed| {
+        let Some(all) = habit_of(&claimed).map(|habit| &spans[&habit]).filter(|all| all.len() >= OFTEN) else {
+            return Some(claimed);
+        };
+        if all[0] != claimed.1.span {
+            return None;
+        }
+        let home = script.place(all[0].clone()).file;
+        let places = all[1..].iter().map(|span| script.place(span.clone()));
+        let lines =
+            places.map(|it| if it.file == home { it.line.to_string() } else { format!("{} of {}", it.line, it.file) });
+        claimed.1.count = OFTEN as i32;
+        claimed.1.message += &format!(" (likewise at lines {})", listed(lines)?);
+        Some(claimed)
+    };
+    drafts.into_iter().filter_map(condense).collect()
+}
+
 /// Messages that open alike, up to a colon, share that opening.
 fn joined(mut messages: Vec<&str>) -> String {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     messages.retain(|message| seen.insert(*message));
     let (first, others) = (messages[0], &messages[1..]);
     let opening = first.find(": ").map(|at| &first[..at + 2]);

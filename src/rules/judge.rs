@@ -1,9 +1,10 @@
 //! One migration's analysis.
 
 use super::draft::{self, Claimed};
+use super::score::Scored;
 use super::view::Subject;
 use super::walk::Walk;
-use super::{Analysis, Performance, Rule, Safety, rerun, score, suppression};
+use super::{Analysis, Performance, Safety, rerun, score, suppression};
 use crate::diagnostic::Finding;
 use crate::project::Project;
 use crate::schema::{self, Environment, Model};
@@ -38,13 +39,14 @@ pub fn judge(
     analysis.idempotency.verdict = rerun::verdict(&simulation);
     analysis.idempotency.patterns = rerun::patterns(&migration.script, &simulation);
     analysis.performance.get_or_insert_default().locks = walk.locks;
-    score::fill(&mut analysis, draft::grouped(drafts).into_iter().filter_map(|claimed| finding(subject, claimed)));
+    let drafts = draft::condensed(&migration.script, draft::grouped(drafts));
+    score::fill(&mut analysis, drafts.into_iter().filter_map(|claimed| finding(subject, claimed)));
     analysis
 }
 
 /// A level in `[rules]` holds for all of a rule's findings.
-fn finding(subject: Subject, (rule, draft): Claimed) -> Option<(&'static Rule, Finding)> {
+fn finding(subject: Subject, (rule, draft): Claimed) -> Option<Scored> {
     let severity = subject.project.rule_levels.get(rule.id).copied().unwrap_or(draft.severity.or(rule.severity))?;
     let finding = Finding::new(rule.id, severity, subject.migration.script.place(draft.span), draft.message);
-    Some((rule, Finding { rerun: draft.rerun, ..finding.with_fix(draft.fix) }))
+    Some(Scored { rule, count: draft.count, finding: Finding { rerun: draft.rerun, ..finding.with_fix(draft.fix) } })
 }

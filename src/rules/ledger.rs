@@ -8,15 +8,17 @@ use super::syntax;
 use super::view::Subject;
 use crate::schema::{Address, Change, Id, Kind, Object, References, Scope, Step};
 use crate::sql::Span;
-use crate::sql::ast::{NodeEnum as N, each_as, node_as, pg};
+use crate::sql::ast::{AsTree, NodeEnum as N, each_as, node_as, pg};
 
 #[derive(Default)]
 pub struct Ledger {
     pub transaction: Transaction,
     /// Tables and columns whose values were written somewhere else.
     pub copied: FxHashSet<Id>,
-    /// Columns that an `UPDATE` set, and tables whose rows were updated or deleted.
-    pub rewritten: FxHashSet<Id>,
+    /// Columns that an `UPDATE` set, and tables that a query filled.
+    pub filled: FxHashSet<Id>,
+    /// Tables whose rows were updated or deleted.
+    pub tended: FxHashSet<Id>,
     /// Tables whose rows were all removed.
     pub emptied: FxHashSet<Id>,
     /// Made with `IF NOT EXISTS` on an unknown history, so perhaps old and large.
@@ -103,8 +105,8 @@ impl Ledger {
                 self.definitions.extend(changes.iter().map(|change| (change.id, step.site.span.clone())));
             }
             N::TruncateStmt(truncate) => self.emptied.extend(syntax::truncated(scope, truncate)),
-            N::CreateTableAsStmt(create) => self.copied.extend(used_by(scope, &create.query)),
-            N::SelectStmt(select) if select.into_clause.is_some() => self.copied.extend(used_by(scope, step.tree)),
+            N::CreateTableAsStmt(create) => self.note_copy(scope, &create.query, changes),
+            N::SelectStmt(select) if select.into_clause.is_some() => self.note_copy(scope, step.tree, changes),
             tree => syntax::row_changes(tree).iter().for_each(|change| self.note_rows(scope, tree, change)),
         }
     }
@@ -151,6 +153,11 @@ impl Ledger {
         }
     }
 
+    fn note_copy(&mut self, scope: Scope, query: &impl AsTree, changes: &[Change]) {
+        self.copied.extend(used_by(scope, query));
+        self.filled.extend(changes.iter().map(|change| change.id));
+    }
+
     fn note_rows(&mut self, scope: Scope, statement: &N, change: &syntax::RowChange) {
         let is_literal = |select: &pg::SelectStmt| !select.values_lists.is_empty();
         let insert = node_as!(change.tree, InsertStmt);
@@ -166,7 +173,8 @@ impl Ledger {
             let is_source = |id: &Id| *id != table && !set.contains(id);
             self.copied.extend(used_by(scope, statement).into_iter().filter(is_source));
         }
-        self.rewritten.extend(set.into_iter().chain(insert.is_none().then_some(table)));
+        self.filled.extend(set);
+        if insert.is_some() { &mut self.filled } else { &mut self.tended }.insert(table);
     }
 }
 
@@ -176,7 +184,7 @@ pub fn query_of(subject: Subject, offset: usize) -> usize {
 }
 
 /// The tables and columns that a query names.
-pub fn used_by(scope: Scope, query: &impl crate::sql::ast::AsTree) -> Vec<Id> {
+pub fn used_by(scope: Scope, query: &impl AsTree) -> Vec<Id> {
     let mut references = References::new(scope, &|_| false);
     references.query(query);
     references.used.retain(|&id| matches!(scope.model[id].kind, Kind::Table | Kind::Column));

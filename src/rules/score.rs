@@ -3,10 +3,17 @@
 use super::{Analysis, Category, Impact, RiskLevel, Rule, StaticVerdict};
 use crate::diagnostic::{Finding, Severity};
 
-pub fn fill(analysis: &mut Analysis, findings: impl Iterator<Item = (&'static Rule, Finding)>) {
+pub struct Scored {
+    pub rule: &'static Rule,
+    pub finding: Finding,
+    /// How many findings it counts for.
+    pub count: i32,
+}
+
+pub fn fill(analysis: &mut Analysis, findings: impl Iterator<Item = Scored>) {
     let (safety, performance) = (analysis.safety.get_or_insert_default(), analysis.performance.get_or_insert_default());
     let mut kept = [1.0; 4];
-    for (rule, finding) in findings {
+    for Scored { rule, finding, count } in findings {
         let (slot, list) = match rule.category {
             Category::Idempotency => (0, &mut analysis.idempotency.issues),
             Category::Safety(level) => {
@@ -20,7 +27,7 @@ pub fn fill(analysis: &mut Analysis, findings: impl Iterator<Item = (&'static Ru
             }
             Category::Practice => (3, &mut analysis.best_practices.findings),
         };
-        kept[slot] *= 1.0 - weight(rule, finding.severity);
+        kept[slot] *= (1.0 - weight(rule, finding.severity)).powi(count);
         list.push(finding);
     }
     // Rounded down, so that any finding shows, but not for the error of the arithmetic itself.

@@ -1,6 +1,6 @@
 //! Small questions about a statement or the model that several rules ask.
 
-use crate::schema::{Address, DataType, Detail, Id, Model, Scope};
+use crate::schema::{Address, DataType, Detail, Id, Model, Object, Scope};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
 
@@ -16,6 +16,23 @@ impl RowChange<'_> {
         matches!(self.tree, N::UpdateStmt(_) | N::DeleteStmt(_))
     }
 
+    /// Whether it asks for one given value, as an edit of a few known rows does.
+    fn is_targeted(&self) -> bool {
+        let names_value = |part: &N| {
+            let test = node_as!(part, AExpr).filter(|test| ast::last_name(&test.name) == "=");
+            let is_value = |side: &N| {
+                node_as!(side, AConst).is_some_and(|it| !matches!(it.val, Some(pg::a_const::Val::Boolval(_))))
+            };
+            test.is_some_and(|test| {
+                test.rexpr.tree().is_some_and(|side| is_value(side) || node_as!(side, List).is_some())
+            })
+        };
+        self.filter.is_some_and(|filter| match node_as!(filter, BoolExpr) {
+            Some(logic) => logic.args.iter().filter_map(AsTree::tree).any(names_value),
+            None => names_value(filter),
+        })
+    }
+
     pub fn takes_every_row(&self) -> bool {
         let always_holds = |filter: &N| match node_as!(filter, AExpr).filter(|test| ast::last_name(&test.name) == "=") {
             Some(test) => ast::constant(&test.lexpr).is_some_and(|left| Some(left) == ast::constant(&test.rexpr)),
@@ -25,7 +42,13 @@ impl RowChange<'_> {
     }
 }
 
-/// What a statement writes, in its `WITH` clause too.
+/// Whether a statement changes rows, and only ones that it picks by value.
+pub fn is_targeted(tree: &N) -> bool {
+    let changes = row_changes(tree);
+    !changes.is_empty() && changes.iter().all(RowChange::is_targeted)
+}
+
+/// What a statement writes,, in its `WITH` clause too.
 pub fn row_changes(tree: &N) -> Vec<RowChange<'_>> {
     let (with, table, filter) = match tree {
         N::InsertStmt(insert) => (&insert.with_clause, insert.relation.as_ref(), None),
@@ -90,6 +113,10 @@ pub fn truncated(scope: Scope, truncate: &pg::TruncateStmt) -> Vec<Id> {
         next += 1;
     }
     tables
+}
+
+pub fn is_trigger_function(function: &Object) -> bool {
+    function.routine().and_then(|routine| routine.returns.as_ref()?.scalar_name()) == Some("trigger")
 }
 
 /// The type under any domains.

@@ -235,7 +235,7 @@ impl Prediction<'_> {
                 let column = column_name(&test.lexpr).and_then(|name| self.model.column(table, name));
                 let leads = |index: Id| self.model[index].index().and_then(|index| index.columns.first().copied());
                 let is_joined = node_as!(&test.rexpr, ColumnRef).is_some_and(|other| other.fields.len() > 1);
-                !is_joined && column.is_some_and(|id| self.model.users(id).any(|user| leads(user) == column))
+                !is_joined && column.is_some() && self.model.indexes(table).any(|index| leads(index) == column)
             }
             _ => false,
         }

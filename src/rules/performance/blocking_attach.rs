@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
 use crate::rules::locks::{Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 const HISTORY: &str = "\
 create table events (day date not null, kind text) partition by range (day);
@@ -18,23 +18,33 @@ pub static RULE: Rule = Rule {
     why: "ATTACH PARTITION reads the table under ACCESS EXCLUSIVE to check its bound, unless a valid check implies \
           it. Any new partition has the default partition read likewise. pgtwice takes any valid check of the \
           table's own to match the bound.",
-    bad: Example { history: HISTORY, migration: "alter table events attach partition events_2026 for values from ('2026-01-01') to ('2027-01-01');" },
-    good: Example { history: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "alter table events attach partition events_2026 for values from ('2026-01-01') to ('2027-01-01');",
+    },
+    good: Example {
+        history: "\
 create table events (day date not null, kind text) partition by range (day);
-create table events_2026 (like events, check (day >= '2026-01-01' and day < '2027-01-01'));", migration: "\
+create table events_2026 (like events, check (day >= '2026-01-01' and day < '2027-01-01'));",
+        migration: "\
 do $$ begin
   if not exists (select from pg_inherits where inhrelid = 'events_2026'::regclass) then
     alter table events attach partition events_2026 for values from ('2026-01-01') to ('2027-01-01');
   end if;
-end $$;" },
+end $$;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::AttachPartition]).filter(|cost| cost.lock.work > Work::None)?;
+    let cost = Cost::of(ran, &[Operation::AttachPartition]).filter(|cost| cost.lock.work > Work::None)?;
     let fix = match cost.lock.work {
-        Work::IndexBuild => "First give it each index of the parent, CONCURRENTLY, and a valid CHECK that matches its bound.".to_owned(),
-        _ if cost.lock.table == cost.lock.subject => "First give it a CHECK that matches its bound: NOT VALID, then validated.".to_owned(),
+        Work::IndexBuild => {
+            "First give it each index of the parent, CONCURRENTLY, and a valid CHECK that matches its bound.".to_owned()
+        }
+        _ if cost.lock.table == cost.lock.subject => {
+            "First give it a CHECK that matches its bound: NOT VALID, then validated.".to_owned()
+        }
         _ => format!("First give {} a valid CHECK that rules out the new bound, or keep it empty.", cost.table()),
     };
     Some(cost.draft(&format!("Adding the partition {}", cost.subjects()), fix))

@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_check",
@@ -15,16 +15,22 @@ pub static RULE: Rule = Rule {
     why: "ADD CHECK reads every row under ACCESS EXCLUSIVE, also when it is written on a new column. With NOT VALID \
           it binds new rows at once, and VALIDATE CONSTRAINT later reads the old ones under a lock that blocks no \
           traffic.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 alter table users drop constraint if exists visits_counted;
-alter table users add constraint visits_counted check (visits >= 0);" },
-    good: Example { history: USERS, migration: "\
+alter table users add constraint visits_counted check (visits >= 0);",
+    },
+    good: Example {
+        history: USERS,
+        migration: "\
 alter table users drop constraint if exists visits_counted;
-alter table users add constraint visits_counted check (visits >= 0) not valid;" },
+alter table users add constraint visits_counted check (visits >= 0) not valid;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::AddCheck])?;
+    let cost = Cost::of(ran, &[Operation::AddCheck])?;
     Some(cost.draft(&format!("Adding the check {}", cost.subjects()), cost.validate_later()))
 }

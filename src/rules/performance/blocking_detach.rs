@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{EVENTS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::EVENTS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_detach",
@@ -16,15 +16,19 @@ pub static RULE: Rule = Rule {
           CONCURRENTLY does not, but it cannot run in a transaction or beside a default partition, and it cannot be \
           guarded against a rerun.",
     bad: Example { history: EVENTS, migration: "alter table events detach partition events_2025;" },
-    good: Example { history: EVENTS, migration: "\
+    good: Example {
+        history: EVENTS,
+        migration: "\
 --! no-transaction
-alter table events detach partition events_2025 concurrently;" },
+alter table events detach partition events_2025 concurrently;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::DetachPartition])?;
-    let has_default = ran.model.inheritors(cost.lock.table).any(|id| ran.model[id].property("partition bound") == Some("default"));
+    let cost = Cost::of(ran, &[Operation::DetachPartition])?;
+    let has_default =
+        ran.model.inheritors(cost.lock.table).any(|id| ran.model[id].property("partition bound") == Some("default"));
     let fix = match has_default {
         true => "A default partition rules out CONCURRENTLY, so set a short lock_timeout and commit soon.".to_owned(),
         false => format!("Use DETACH PARTITION … CONCURRENTLY, {}.", ran.subject.outside_transaction()),

@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 const HISTORY: &str = "\
 create domain quantity as int;
@@ -17,18 +17,25 @@ pub static RULE: Rule = Rule {
     summary: "A domain is checked in every table that uses it",
     why: "Adding or validating a constraint of a domain reads every table with such a column, under SHARE. A check \
           on each table can be validated with no such lock.",
-    bad: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "\
 alter domain quantity drop constraint if exists positive;
-alter domain quantity add constraint positive check (value > 0);" },
-    good: Example { history: HISTORY, migration: "\
+alter domain quantity add constraint positive check (value > 0);",
+    },
+    good: Example {
+        history: HISTORY,
+        migration: "\
 alter table orders drop constraint if exists positive;
-alter table orders add constraint positive check (items > 0) not valid;" },
+alter table orders add constraint positive check (items > 0) not valid;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::DomainCheck])?;
-    let mut draft = cost.draft("Checking the domain", "Put a CHECK … NOT VALID on each table, and validate it in a later migration.");
+    let cost = Cost::of(ran, &[Operation::DomainCheck])?;
+    let mut draft = cost
+        .draft("Checking the domain", "Put a CHECK … NOT VALID on each table, and validate it in a later migration.");
     if let Some(others) = ran.names(ran.locks.iter().map(|lock| lock.table).filter(|&table| table != cost.lock.table)) {
         draft.message += &format!("; likewise {others}");
     }

@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 const HISTORY: &str = "create table bookings (id int primary key, during tstzrange);";
 
@@ -15,15 +15,22 @@ pub static RULE: Rule = Rule {
     summary: "The index of an exclusion constraint is built while traffic waits",
     why: "ADD EXCLUDE builds its index under ACCESS EXCLUSIVE, and PostgreSQL has no way to do so online. Declare it \
           with the table where you can.",
-    bad: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "\
 alter table bookings drop constraint if exists no_overlap;
-alter table bookings add constraint no_overlap exclude using gist (during with &&);" },
-    good: Example { history: HISTORY, migration: "create table if not exists stays (id int primary key, during tstzrange, exclude using gist (during with &&));" },
+alter table bookings add constraint no_overlap exclude using gist (during with &&);",
+    },
+    good: Example {
+        history: HISTORY,
+        migration: "create table if not exists stays (id int primary key, during tstzrange, exclude using gist (during with &&));",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::AddExclusion])?;
-    let fix = "It has no online form: run it at a quiet time, or fill a new table that has the constraint and swap the two.";
+    let cost = Cost::of(ran, &[Operation::AddExclusion])?;
+    let fix =
+        "It has no online form: run it at a quiet time, or fill a new table that has the constraint and swap the two.";
     Some(cost.draft(&format!("Building the index of {}", cost.subjects()), fix))
 }

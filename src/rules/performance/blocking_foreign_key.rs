@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{POSTS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::POSTS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_foreign_key",
@@ -14,19 +14,26 @@ pub static RULE: Rule = Rule {
     summary: "A new foreign key is validated while writes wait",
     why: "ADD FOREIGN KEY reads every row while it holds SHARE ROW EXCLUSIVE on both tables. A REFERENCES clause on \
           a new column with no default reads none.",
-    bad: Example { history: POSTS, migration: "\
+    bad: Example {
+        history: POSTS,
+        migration: "\
 alter table posts drop constraint if exists posts_author;
-alter table posts add constraint posts_author foreign key (user_id) references users;" },
-    good: Example { history: POSTS, migration: "\
+alter table posts add constraint posts_author foreign key (user_id) references users;",
+    },
+    good: Example {
+        history: POSTS,
+        migration: "\
 alter table posts drop constraint if exists posts_author;
-alter table posts add constraint posts_author foreign key (user_id) references users not valid;" },
+alter table posts add constraint posts_author foreign key (user_id) references users not valid;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::AddForeignKey])?;
+    let cost = Cost::of(ran, &[Operation::AddForeignKey])?;
     let fix = if ran.model.is_partitioned(cost.lock.table) && ran.subject.pg_version() < 18 {
-        "Before PostgreSQL 18 a partitioned table takes no NOT VALID key: add and validate it on each partition first.".to_owned()
+        "Before PostgreSQL 18 a partitioned table takes no NOT VALID key: add and validate it on each partition first."
+            .to_owned()
     } else {
         cost.validate_later()
     };

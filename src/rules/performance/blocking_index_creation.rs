@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_index_creation",
@@ -16,17 +16,23 @@ pub static RULE: Rule = Rule {
           writes go on, but no transaction may hold it. If it fails it leaves an invalid index, which must be \
           dropped before the next try.",
     bad: Example { history: USERS, migration: "create index if not exists users_email_idx on users (email);" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 --! no-transaction
-create index concurrently if not exists users_email_idx on users (email);" },
+create index concurrently if not exists users_email_idx on users (email);",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::CreateIndex])?;
+    let cost = Cost::of(ran, &[Operation::CreateIndex])?;
     let place = ran.subject.outside_transaction();
     let fix = if ran.model.is_partitioned(cost.lock.table) {
-        format!("Create it ON ONLY {}. Build each partition's index CONCURRENTLY, {place}. Then attach each with ALTER INDEX … ATTACH PARTITION.", cost.table())
+        format!(
+            "Create it ON ONLY {}. Build each partition's index CONCURRENTLY, {place}. Then attach each with ALTER INDEX … ATTACH PARTITION.",
+            cost.table()
+        )
     } else {
         format!("If the table is large, use CREATE INDEX CONCURRENTLY, {place}.")
     };

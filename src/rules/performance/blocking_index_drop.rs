@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
 use crate::rules::locks::{Lock, Operation};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 const HISTORY: &str = "\
 create table users (id int primary key, email text);
@@ -18,9 +18,12 @@ pub static RULE: Rule = Rule {
     why: "DROP INDEX holds ACCESS EXCLUSIVE on the table until the migration commits. Queries that relied on the \
           index may slow down too.",
     bad: Example { history: HISTORY, migration: "drop index if exists users_email_idx;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 --! no-transaction
-drop index concurrently if exists users_email_idx;" },
+drop index concurrently if exists users_email_idx;",
+    },
     check: Check::Step(check),
 };
 

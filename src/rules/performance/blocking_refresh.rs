@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
 use crate::rules::locks::{Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{Id};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
+use crate::schema::Id;
 
 const HISTORY: &str = "\
 create table users (id int primary key, email text);
@@ -25,8 +25,9 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::Refresh]).filter(|cost| cost.lock.work == Work::Rewrite)?;
-    let is_key = |id: Id| ran.model[id].index().is_some_and(|it| it.unique && it.predicate.is_none() && !it.has_expressions);
+    let cost = Cost::of(ran, &[Operation::Refresh]).filter(|cost| cost.lock.work == Work::Rewrite)?;
+    let is_key =
+        |id: Id| ran.model[id].index().is_some_and(|it| it.unique && it.predicate.is_none() && !it.has_expressions);
     let fix = match ran.model.indexes(cost.lock.table).any(is_key) {
         true => "Use REFRESH MATERIALIZED VIEW CONCURRENTLY.",
         false => "Give it a unique index on plain columns, and use REFRESH MATERIALIZED VIEW CONCURRENTLY.",

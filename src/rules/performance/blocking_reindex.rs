@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_reindex",
@@ -15,13 +15,16 @@ pub static RULE: Rule = Rule {
     why: "REINDEX holds SHARE on the table and ACCESS EXCLUSIVE on the index. Planning a query locks every index of \
           its tables, so reads stall too.",
     bad: Example { history: USERS, migration: "reindex table users;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 --! no-transaction
-reindex table concurrently users;" },
+reindex table concurrently users;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::Reindex])?;
+    let cost = Cost::of(ran, &[Operation::Reindex])?;
     Some(cost.draft("REINDEX", format!("Use REINDEX … CONCURRENTLY, {}.", ran.subject.outside_transaction())))
 }

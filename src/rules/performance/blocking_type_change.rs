@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
 use crate::rules::locks::{Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 const HISTORY: &str = "create table users (id int primary key, email varchar(80), visits int);";
 
@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::ChangeType, Operation::ChangeZone])?;
+    let cost = Cost::of(ran, &[Operation::ChangeType, Operation::ChangeZone])?;
     let (column, columns) = (cost.lock.subject, cost.subjects());
     let swap = "If the table is large, add a new column, write to both, fill it in batches, and swap the two.";
     let mut draft = match cost.lock.work {

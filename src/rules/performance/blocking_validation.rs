@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "blocking_validation",
@@ -14,18 +14,24 @@ pub static RULE: Rule = Rule {
     summary: "A constraint is validated in the transaction that locked its table",
     why: "VALIDATE CONSTRAINT blocks no traffic itself, but a lock lasts until its transaction ends. After ADD \
           CONSTRAINT … NOT VALID in the same transaction, the scan runs under that stronger lock.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 alter table users drop constraint if exists visits_counted;
 alter table users add constraint visits_counted check (visits >= 0) not valid;
-alter table users validate constraint visits_counted;" },
-    good: Example { history: "\
+alter table users validate constraint visits_counted;",
+    },
+    good: Example {
+        history: "\
 create table users (id int primary key, email text, visits int);
-alter table users add constraint visits_counted check (visits >= 0) not valid;", migration: "alter table users validate constraint visits_counted;" },
+alter table users add constraint visits_counted check (visits >= 0) not valid;",
+        migration: "alter table users validate constraint visits_counted;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let mut cost = Cost::among(ran, |lock| lock.operation == Operation::Validate)?;
+    let mut cost = Cost::among(ran, |lock| lock.operation == Operation::Validate)?;
     let held = ran.ledger.transaction.held.get(&cost.lock.table);
     cost.lock.mode = held.map_or(cost.lock.mode, |&(mode, _)| mode.max(cost.lock.mode));
     let origin = held.map(|(_, span)| format!(" The lock is held from line {}.", ran.subject.line_of(span)));

@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
-use crate::rules::view::{Ran};
 use super::timeout::{how_to_set, limit};
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "missing_lock_timeout",
@@ -15,9 +15,12 @@ pub static RULE: Rule = Rule {
           behind it. A short lock_timeout turns that outage into a failure that can be retried. Reported once for \
           each migration, and never for new tables or concurrent builds.",
     bad: Example { history: USERS, migration: "alter table users add column if not exists name text;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 set local lock_timeout = '5s';
-alter table users add column if not exists name text;" },
+alter table users add column if not exists name text;",
+    },
     check: Check::Watch(watch::<Waits>),
 };
 
@@ -31,7 +34,8 @@ struct Waits {
 
 impl Watch for Waits {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
-        let blocking = ran.locks.iter().filter(|lock| !self.is_reported && lock.mode.blocks_writes() && ran.existed(lock.table));
+        let blocking =
+            ran.locks.iter().filter(|lock| !self.is_reported && lock.mode.blocks_writes() && ran.existed(lock.table));
         let lock = blocking.rev().max_by_key(|lock| lock.mode)?;
         let limit = match limit(ran, "lock_timeout") {
             Some(seconds) if seconds <= LONGEST => return None,

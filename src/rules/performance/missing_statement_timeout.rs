@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Work};
-use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
-use crate::rules::view::{Ran};
 use super::timeout::{how_to_set, limit};
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Work;
+use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "missing_statement_timeout",
@@ -15,9 +15,12 @@ pub static RULE: Rule = Rule {
     why: "A rewrite keeps its table closed for as long as it takes. A statement_timeout or transaction_timeout \
           bounds the outage when the table is larger than you thought. Reported once for each migration.",
     bad: Example { history: USERS, migration: "alter table users alter column visits type bigint;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 set local statement_timeout = '1min';
-alter table users alter column visits type bigint;" },
+alter table users alter column visits type bigint;",
+    },
     check: Check::Watch(watch::<Holds>),
 };
 
@@ -28,9 +31,16 @@ struct Holds {
 
 impl Watch for Holds {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
-        let lock = ran.locks.iter().find(|lock| !self.is_reported && lock.work == Work::Rewrite && ran.has_old_rows(lock.table))?;
+        let lock = ran
+            .locks
+            .iter()
+            .find(|lock| !self.is_reported && lock.work == Work::Rewrite && ran.has_old_rows(lock.table))?;
         self.is_reported = limit(ran, "statement_timeout").or_else(|| limit(ran, "transaction_timeout")).is_none();
-        let message = format!("No statement_timeout limits how long this holds {} on {}", lock.mode, ran.model.qualified_name(lock.table));
+        let message = format!(
+            "No statement_timeout limits how long this holds {} on {}",
+            lock.mode,
+            ran.model.qualified_name(lock.table)
+        );
         self.is_reported.then(|| ran.draft(message, how_to_set(ran.subject, "statement_timeout", "1min")))
     }
 }

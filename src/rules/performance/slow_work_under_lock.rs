@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
+use super::unbatched_write::copied_table;
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
 use crate::rules::locks::{Lock, Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
-use crate::rules::view::{Ran};
-use super::unbatched_write::copied_table;
+use crate::rules::view::Ran;
+use crate::rules::{Impact, syntax};
 
 pub static RULE: Rule = Rule {
     id: "slow_work_under_lock",
@@ -14,9 +14,12 @@ pub static RULE: Rule = Rule {
     summary: "Slow work runs while an earlier statement's lock keeps everyone out",
     why: "A lock lasts until its transaction ends. A backfill, a copy or a scan that follows an ACCESS EXCLUSIVE \
           lock keeps that table closed for as long as it takes. Reported once for each transaction.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 alter table users add column if not exists plan text;
-update users set plan = 'free' where plan is null;" },
+update users set plan = 'free' where plan is null;",
+    },
     good: Example { history: USERS, migration: "alter table users add column if not exists plan text default 'free';" },
     check: Check::Watch(watch::<SlowWork>),
 };
@@ -39,13 +42,18 @@ impl Watch for SlowWork {
         };
         let scanned = ran.locks.iter().find(is_quiet).map(|lock| lock.table).or_else(|| copied_table(ran))?;
         let closed = if transaction.closes(scanned) { scanned } else { transaction.closed[0] };
-        self.reported_in = Some(transaction.number);
+        // An edit of a few known rows is most often one of a small table.
+        let is_mild = syntax::is_targeted(ran.tree);
+        self.reported_in = Some(transaction.number).filter(|_| !is_mild);
         let message = format!(
             "This scans {} while line {} holds ACCESS EXCLUSIVE on {}, which blocks reads and writes",
             ran.model.qualified_name(scanned),
             ran.subject.line_of(&transaction.held.get(&closed)?.1),
             if closed == scanned { "it".to_owned() } else { ran.model.qualified_name(closed) },
         );
-        Some(ran.draft(message, "If the table is large, move this to a migration of its own, or ahead of the lock."))
+        Some(
+            ran.draft(message, "If the table is large, move this to a migration of its own, or ahead of the lock.")
+                .note_if(is_mild),
+        )
     }
 }

@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Operation};
+use super::cost::Cost;
+use crate::diagnostic::Severity;
+use crate::rules::Impact;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Operation;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use super::cost::{Cost};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "table_rewrite",
@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-let cost = Cost::of(ran, &[Operation::Repack, Operation::ChangeStorage])?;
+    let cost = Cost::of(ran, &[Operation::Repack, Operation::ChangeStorage])?;
     Some(match cost.lock.operation {
         Operation::Repack => cost.draft("This", "Leave it out of migrations; pg_repack does the same online."),
         _ => cost.draft("Changing its storage", "If the table is large, fill a new one in batches and swap the two."),

@@ -1,20 +1,20 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{Impact};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::ledger::{used_by};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::ledger::used_by;
 use crate::rules::locks::{Lock, Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{Id};
-use crate::sql::ast::{node_as, NodeEnum as N};
+use crate::rules::view::Ran;
+use crate::rules::{Impact, syntax};
+use crate::schema::Id;
+use crate::sql::ast::{NodeEnum as N, node_as};
 
 pub static RULE: Rule = Rule {
     id: "unbatched_write",
     category: Category::Performance(Impact::Low),
     severity: Some(Severity::Note),
     summary: "One statement writes, or copies, a whole table",
-    why: "An UPDATE or DELETE that no index narrows holds its row locks until the migration commits. It, and a copy \
+    why: "An UPDATE or DELETE that picks its rows neither by an index nor by a given value holds its row locks until the migration commits. It, and a copy \
           of a table, also write much WAL, delay replicas and leave the statistics stale.",
     bad: Example { history: USERS, migration: "update users set visits = 0 where visits is null;" },
     good: Example { history: USERS, migration: "update users set visits = 0 where id in (1, 2) and visits is null;" },
@@ -27,15 +27,21 @@ fn check(ran: &Ran) -> Option<Draft> {
         return None;
     }
     let fix = "If the table is large, do it in batches outside the migration, and ANALYZE afterwards.";
-    let is_wide = |lock: &&Lock| lock.operation == Operation::ChangeRows && lock.work > Work::None && ran.has_old_rows(lock.table);
+    let is_wide = |lock: &&Lock| {
+        lock.operation == Operation::ChangeRows && lock.work > Work::None && ran.has_old_rows(lock.table)
+    };
     let message = match ran.locks.iter().find(is_wide) {
+        Some(_) if syntax::is_targeted(ran.tree) => return None,
         Some(lock) => format!(
             "This scans {} under {}, and each row that it changes stays locked until the migration commits",
             ran.model.qualified_name(lock.table),
             lock.mode
         ),
         None if matches!(ran.tree, N::CreateTableAsStmt(_)) => {
-            format!("This copies from {} inside the migration's transaction", ran.model.qualified_name(copied_table(ran)?))
+            format!(
+                "This copies from {} inside the migration's transaction",
+                ran.model.qualified_name(copied_table(ran)?)
+            )
         }
         None => return None,
     };

@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
-use crate::rules::locks::{Work};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
+use crate::rules::locks::Work;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::sql::{quote_identifier, self};
-use crate::sql::ast::{node_as, self};
+use crate::rules::view::Ran;
+use crate::sql::ast::{self, node_as};
+use crate::sql::{self, quote_identifier};
 
 pub static RULE: Rule = Rule {
     id: "invalid_index_kept",
@@ -14,17 +14,23 @@ pub static RULE: Rule = Rule {
     summary: "A retry would keep the invalid index that a failed build leaves",
     why: "A concurrent build that meets duplicates fails and leaves an invalid index. On the next try IF NOT EXISTS \
           finds the name and succeeds, though the index serves no query and does not vouch for the old rows.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 --! no-transaction
-create unique index concurrently if not exists users_email_key on users (email);" },
-    good: Example { history: "\
+create unique index concurrently if not exists users_email_key on users (email);",
+    },
+    good: Example {
+        history: "\
 create table users (id int primary key, email text, visits int);
-create unique index users_email_key on users (email);", migration: "\
+create unique index users_email_key on users (email);",
+        migration: "\
 do $$ begin
   if exists (select from pg_index where indexrelid = 'users_email_key'::regclass and not indisvalid) then
     raise exception 'drop users_email_key and build it again';
   end if;
-end $$;" },
+end $$;",
+    },
     check: Check::Step(check),
 };
 

@@ -1,7 +1,7 @@
 use crate::rules::draft::{Draft, per_statement};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
-use crate::schema::{Kind};
+use crate::rules::view::End;
+use crate::schema::Kind;
 
 pub static RULE: Rule = Rule {
     id: "missing_primary_key",
@@ -15,7 +15,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(end: &End) -> Vec<Draft> {
-    let keyless = end.created().filter(|&(id, object)| object.kind == Kind::Table && end.model.primary_key(id).is_none());
+    let keyless =
+        end.created().filter(|&(id, object)| object.kind == Kind::Table && end.model.primary_key(id).is_none());
     per_statement(end.blamed(keyless.map(|(id, _)| id)), |span, tables| {
         Some(Draft::new(span, format!("There is no primary key on {}", end.names(tables)?), "Add one."))
     })

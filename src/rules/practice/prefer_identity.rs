@@ -1,7 +1,7 @@
-use crate::rules::draft::{Draft};
-use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
 use super::columns::columns_where;
+use crate::rules::draft::Draft;
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "prefer_identity",
@@ -11,7 +11,10 @@ pub static RULE: Rule = Rule {
     why: "An identity column owns its sequence fully: it needs no grant of its own, and it can refuse explicit \
           values.",
     bad: Example { history: "", migration: "create table if not exists users (id bigserial primary key);" },
-    good: Example { history: "", migration: "create table if not exists users (id bigint generated always as identity primary key);" },
+    good: Example {
+        history: "",
+        migration: "create table if not exists users (id bigint generated always as identity primary key);",
+    },
     check: Check::Step(check),
 };
 

@@ -1,7 +1,7 @@
-use crate::rules::draft::{Draft};
-use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
 use super::columns::columns_where;
+use crate::rules::draft::Draft;
+use crate::rules::rule::{Category, Check, Example, Rule};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "prefer_timestamptz",

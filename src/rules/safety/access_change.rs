@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, listed, per_statement};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
-use crate::schema::{Address, Id, Kind, Object, Name};
-use crate::sql::{Span};
+use crate::schema::{Address, Id, Kind, Name, Object};
+use crate::sql::Span;
 use crate::sql::ast::{each_as, node_as};
 
 pub static RULE: Rule = Rule {
@@ -17,9 +17,12 @@ pub static RULE: Rule = Rule {
           everything and granting it again is not reported, nor are privileges on new objects. Opening a table to \
           PUBLIC is a warning.",
     bad: Example { history: USERS, migration: "grant select on users to public;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 create table if not exists countries (code text primary key);
-grant select on countries to public;" },
+grant select on countries to public;",
+    },
     check: Check::Watch(watch::<Access>),
 };
 
@@ -55,12 +58,10 @@ impl Watch for Access {
             let message = format!("This opens data to every role: {}", listed(gains)?);
             Some(Draft::new(span, message, "Grant it only to the roles that need it.").graded(Severity::Warning))
         });
-        // One finding for the rest: together they are the migration's change of access.
-        changes.sort_by_key(|(span, _)| span.start);
-        if let Some(((span, _), all)) = changes.first().zip(listed(changes.iter().map(|(_, change)| change))) {
+        drafts.extend(per_statement(changes, |span, changes| {
             let fix = "Check that running code keeps what it needs, and that no role gains more than it needs.";
-            drafts.push(Draft::new(span.clone(), format!("The migration changes access: {all}"), fix));
-        }
+            Some(Draft::new(span, format!("This changes access: {}", listed(changes)?), fix))
+        }));
         drafts
     }
 }
@@ -74,7 +75,11 @@ fn entries<'a>(end: &End<'a>) -> std::collections::BTreeMap<(Id, String), Entry<
     for change in end.changes.iter().filter(|change| model[change.id].kind == Kind::Privilege) {
         let (now, target) = (&model[change.id], model[change.id].parent);
         let is_setup = matches!(model[target].kind, Kind::Schema | Kind::Database) && end.subject.is_first();
-        let Some(span) = end.ledger.span_of(change.id).filter(|_| end.existed(target) && !model[target].dropped && !is_setup) else { continue };
+        let Some(span) =
+            end.ledger.span_of(change.id).filter(|_| end.existed(target) && !model[target].dropped && !is_setup)
+        else {
+            continue;
+        };
         let entry: &mut Entry = entries.entry((target, model.signature_text(change.id))).or_insert((None, None, 0..0));
         *entry = (change.before.as_deref().or(entry.0), Some(now).filter(|now| !now.dropped).or(entry.1), span);
     }
@@ -85,7 +90,9 @@ fn entries<'a>(end: &End<'a>) -> std::collections::BTreeMap<(Id, String), Entry<
 fn difference<'a>(one: Option<&'a Object>, other: Option<&'a Object>) -> Vec<&'a Name> {
     let only_in = |this: Option<&'a Object>, that: Option<&'a Object>, is_revoked: bool| {
         let listed = this.into_iter().flat_map(|entry| &entry.properties);
-        let alone = listed.filter(move |(name, state)| (&**state == "revoked") == is_revoked && that.is_none_or(|it| it.property(name).is_none()));
+        let alone = listed.filter(move |(name, state)| {
+            (&**state == "revoked") == is_revoked && that.is_none_or(|it| it.property(name).is_none())
+        });
         alone.map(|(name, _)| name)
     };
     only_in(one, other, false).chain(only_in(other, one, true)).collect()

@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed, per_statement};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
-use crate::schema::{Kind};
+use crate::rules::view::End;
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Kind;
 
 pub static RULE: Rule = Rule {
     id: "breaking_rename",
@@ -24,15 +24,21 @@ fn check(end: &End) -> Vec<Draft> {
         let is_public = match loss.was.kind {
             Kind::Index | Kind::Sequence => false,
             Kind::Column => end.model[loss.was.parent].property("partition bound").is_none(),
-            kind => kind.is_type() || kind.family() == Kind::Function || matches!(kind, Kind::Schema | Kind::Role | Kind::Database),
+            kind => {
+                kind.is_type()
+                    || kind.family() == Kind::Function
+                    || matches!(kind, Kind::Schema | Kind::Role | Kind::Database)
+            }
         };
-        let is_trigger = loss.was.routine().and_then(|it| it.returns.as_ref()?.scalar_name()) == Some("trigger");
-        loss.how == How::Renamed && loss.is_for_good() && is_public && !is_trigger
+        loss.how == How::Renamed && loss.is_for_good() && is_public && !syntax::is_trigger_function(&loss.was)
     };
     let renamed = end.losses.iter().filter(is_used_by_name).map(|loss| (loss.span.clone(), loss.label(end)));
     let relabelled = end.altered().filter_map(|(id, before, now)| {
         let lost = before?.labels()?.iter().filter(|label| now.labels().is_some_and(|labels| !labels.contains(label)));
-        Some((end.ledger.span_of(id)?, format!("the value {} of {}", listed(lost.map(|label| format!("'{label}'")))?, end.model.label(id))))
+        Some((
+            end.ledger.span_of(id)?,
+            format!("the value {} of {}", listed(lost.map(|label| format!("'{label}'")))?, end.model.label(id)),
+        ))
     });
     per_statement(renamed.chain(relabelled), |span, names| {
         let fix = "Add the new name beside the old one, as a column, a view or a wrapper; move the code over; then remove the old.";

@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, listed, per_statement};
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
-use crate::schema::{Address, Id, Kind, Model, References, Scope, Session, Routine};
+use crate::rules::view::End;
+use crate::schema::{Address, Id, Kind, Model, References, Routine, Scope, Session};
 use crate::sql;
 use crate::sql::plpgsql;
 
@@ -20,9 +20,12 @@ pub static RULE: Rule = Rule {
     why: "PostgreSQL does not track what a function body in quotes refers to. The migration succeeds, and the \
           function fails when it is next called. SQL that a function builds as text is not seen.",
     bad: Example { history: HISTORY, migration: "alter table users drop column if exists email;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 drop function if exists email_of;
-alter table users drop column if exists email;" },
+alter table users drop column if exists email;",
+    },
     check: Check::End(check),
 };
 
@@ -36,19 +39,28 @@ fn check(end: &End) -> Vec<Draft> {
         lowered.replace_range(.., &routine.body);
         lowered.make_ascii_lowercase();
         let is_mentioned = |(loss, finder): &(&&Loss, &memchr::memmem::Finder)| {
-            has_word(&lowered, finder) && (loss.was.kind != Kind::Column || can_reach(end.model, function, &lowered, loss.was.parent))
+            has_word(&lowered, finder)
+                && (loss.was.kind != Kind::Column || can_reach(end.model, function, &lowered, loss.was.parent))
         };
         let suspects: Vec<&Loss> = gone.iter().zip(&finders).filter(is_mentioned).map(|(&loss, _)| loss).collect();
         if !suspects.is_empty() {
             let missing = missing_names(end.scope, function, routine);
-            let is_needed = |loss: &&Loss| missing.iter().any(|(address, tables)| is_meant(end.model, address, tables, loss));
+            let is_needed =
+                |loss: &&Loss| missing.iter().any(|(address, tables)| is_meant(end.model, address, tables, loss));
             broken.extend(suspects.into_iter().filter(is_needed).map(|loss| (loss.span.clone(), (loss, function))));
         }
     }
     per_statement(broken, |span, uses| {
         let what = listed(uses.iter().map(|(loss, _)| loss.label(end)))?;
-        let message = format!("This takes away {what}, which is still used by {}", end.labels(uses.iter().map(|&(_, user)| user))?);
-        Some(Draft::new(span, message, "Replace or drop each such function in this migration; it fails when it is next called."))
+        let message = format!(
+            "This takes away {what}, which is still used by {}",
+            end.labels(uses.iter().map(|&(_, user)| user))?
+        );
+        Some(Draft::new(
+            span,
+            message,
+            "Replace or drop each such function in this migration; it fails when it is next called.",
+        ))
     })
 }
 
@@ -61,7 +73,8 @@ fn can_be_missed(model: &Model, loss: &Loss) -> bool {
 }
 
 fn has_word(text: &str, word: &memchr::memmem::Finder) -> bool {
-    let continues = |at: usize| text.as_bytes().get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let continues =
+        |at: usize| text.as_bytes().get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
     word.find_iter(text.as_bytes()).any(|at| !continues(at.wrapping_sub(1)) && !continues(at + word.needle().len()))
 }
 
@@ -74,11 +87,14 @@ fn can_reach(model: &Model, function: Id, lowered_body: &str, table: Id) -> bool
 /// The names under which a function sees a table's row.
 fn row_variables(model: &Model, function: Id) -> Vec<(&str, Id)> {
     let parameters = model[function].routine().into_iter().flat_map(|routine| &routine.parameters);
-    let rows = parameters.zip(&model[function].signature).filter_map(|(it, taken)| Some((&*it.name, taken.definition()?)));
-    let mut tables: Vec<Id> = model.users(function).filter(|&id| model[id].kind == Kind::Trigger).map(|id| model[id].parent).collect();
+    let rows =
+        parameters.zip(&model[function].signature).filter_map(|(it, taken)| Some((&*it.name, taken.definition()?)));
+    let mut tables: Vec<Id> =
+        model.users(function).filter(|&id| model[id].kind == Kind::Trigger).map(|id| model[id].parent).collect();
     tables.dedup();
     // A function that serves several tables may well use a column for only some of them.
-    let triggered = tables.first().filter(|_| tables.len() == 1).into_iter().flat_map(|&table| [("new", table), ("old", table)]);
+    let triggered =
+        tables.first().filter(|_| tables.len() == 1).into_iter().flat_map(|&table| [("new", table), ("old", table)]);
     rows.filter(|&(_, id)| model[id].kind.is_relation()).chain(triggered).collect()
 }
 
@@ -89,7 +105,8 @@ fn missing_names(scope: Scope, function: Id, routine: &Routine) -> Vec<(Address,
     let rows = row_variables(scope.model, function);
     let block = (&*routine.language == "plpgsql").then(|| plpgsql::parse(&routine.body).ok()).flatten();
     let plain = (&*routine.language == "sql").then(|| sql::parse(&routine.body).ok()).flatten().unwrap_or_default();
-    let mut variables: Vec<&str> = routine.parameters.iter().map(|it| &*it.name).chain(routine.outputs.iter().map(|it| &**it)).collect();
+    let mut variables: Vec<&str> =
+        routine.parameters.iter().map(|it| &*it.name).chain(routine.outputs.iter().map(|it| &**it)).collect();
     if let Some(block) = &block {
         variables.extend(block.variables.iter().map(|variable| variable.name.as_str()));
         block.walk(&mut |instruction| {
@@ -99,13 +116,17 @@ fn missing_names(scope: Scope, function: Id, routine: &Routine) -> Vec<(Address,
         });
     }
     let is_variable = |name: &str| variables.contains(&name) && rows.iter().all(|&(row, _)| row != name);
-    let statements = block.iter().flat_map(plpgsql::Block::fragments).filter_map(plpgsql::Fragment::statement).chain(&plain);
+    let statements =
+        block.iter().flat_map(plpgsql::Block::fragments).filter_map(plpgsql::Fragment::statement).chain(&plain);
     let of_statement = |statement: &sql::Statement| {
         let mut references = References::new(scope, &is_variable);
         rows.iter().for_each(|&(name, table)| references.see(table, name));
         statement.tree.iter().for_each(|tree| drop(references.visit(tree)));
         let References { used, missing, .. } = references;
-        missing.into_iter().map(|it| (it.address, it.host.map_or_else(|| used.clone(), |host| vec![host]))).collect::<Vec<_>>()
+        missing
+            .into_iter()
+            .map(|it| (it.address, it.host.map_or_else(|| used.clone(), |host| vec![host])))
+            .collect::<Vec<_>>()
     };
     statements.flat_map(of_statement).collect()
 }

@@ -1,12 +1,12 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
+use super::destruction;
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
-use crate::schema::{Kind};
-use super::destruction;
+use crate::rules::view::End;
+use crate::schema::Kind;
 
 pub static RULE: Rule = Rule {
     id: "column_drop",
@@ -17,9 +17,12 @@ pub static RULE: Rule = Rule {
           reaches the column, or the migration adds it again as if it were new. It is a note when the migration \
           copies from it first.",
     bad: Example { history: USERS, migration: "alter table users drop column if exists email;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 alter table users drop column if exists name;
-alter table users add column name text;" },
+alter table users add column name text;",
+    },
     check: Check::End(check),
 };
 

@@ -1,11 +1,11 @@
-use rustc_hash::{FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, listed, per_statement};
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{ConstraintKind, Detail, Id, Kind, Object};
 
 const HISTORY: &str = "create table users (id int primary key, email text constraint email_unique unique);";
@@ -18,9 +18,12 @@ pub static RULE: Rule = Rule {
     why: "Code that relies on it may now meet nulls, duplicates or orphans, and ON CONFLICT may find no key. Losing \
           a primary key is a warning. A new constraint of the same kind on the same table counts as a replacement.",
     bad: Example { history: HISTORY, migration: "alter table users drop constraint if exists email_unique;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 alter table users drop constraint if exists email_unique;
-create unique index if not exists email_folded on users (lower(email));" },
+create unique index if not exists email_folded on users (lower(email));",
+    },
     check: Check::End(check),
 };
 
@@ -30,7 +33,8 @@ fn check(end: &End) -> Vec<Draft> {
     let is_lost = |loss: &&Loss| {
         let columns = loss.was.constraint().map(|it| &it.columns).or(loss.was.index().map(|it| &it.columns));
         let is_moot = columns.is_some_and(|columns| columns.iter().any(|&id| model[id].dropped));
-        let is_unmatched = promise_of(&loss.was).map_or(loss.was.kind == Kind::Constraint, |it| !replaced.contains(&it) && !model[it.0].dropped);
+        let is_unmatched = promise_of(&loss.was)
+            .map_or(loss.was.kind == Kind::Constraint, |it| !replaced.contains(&it) && !model[it.0].dropped);
         loss.how == How::Named && loss.is_for_good() && !is_moot && is_unmatched
     };
     let dropped = end.losses.iter().filter(is_lost).map(|loss| {
@@ -39,10 +43,13 @@ fn check(end: &End) -> Vec<Draft> {
     });
     let is_required = |object: &Object| object.column().is_some_and(|column| column.not_null);
     let loosened = end.altered().filter(|&(_, before, now)| before.is_some_and(is_required) && !is_required(now));
-    let loosened = loosened.filter_map(|(id, ..)| Some((end.ledger.span_of(id)?, (format!("NOT NULL on {}", model.qualified_name(id)), false))));
+    let loosened = loosened.filter_map(|(id, ..)| {
+        Some((end.ledger.span_of(id)?, (format!("NOT NULL on {}", model.qualified_name(id)), false)))
+    });
     per_statement(dropped.chain(loosened), |span, lost| {
         let message = format!("Nothing takes the place of {}", listed(lost.iter().map(|(label, _)| label))?);
-        let draft = Draft::new(span, message, "Make sure that no code relies on it, or add its replacement in this migration.");
+        let draft =
+            Draft::new(span, message, "Make sure that no code relies on it, or add its replacement in this migration.");
         Some(if lost.iter().any(|&(_, is_primary)| is_primary) { draft.graded(Severity::Warning) } else { draft })
     })
 }

@@ -10,7 +10,7 @@ use crate::schema::{Kind, Object};
 pub fn drafts<'a>(end: &End, kind: Kind, held: &str, losses: impl Iterator<Item = &'a Loss>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     let losses: Vec<&Loss> = losses.collect();
-    for fate in [Fate::Dropped, Fate::Swept, Fate::Reset, Fate::Moved] {
+    for fate in [Fate::Dropped, Fate::Swept, Fate::Reset, Fate::Rebuilt, Fate::Moved] {
         let alike = losses.iter().filter(|loss| fate_of(end, loss) == fate).map(|&loss| (loss.span.clone(), loss));
         drafts.extend(per_statement(alike, |span, losses| {
             let what = end.labels(losses.iter().map(|loss| loss.id))?;
@@ -21,8 +21,12 @@ pub fn drafts<'a>(end: &End, kind: Kind, held: &str, losses: impl Iterator<Item 
                     "Detach or convert it first, or drop it by name if that is meant.",
                 ),
                 Fate::Reset => (
-                    format!("This drops {what}, which an earlier migration made; it comes back without its {held}"),
+                    format!("This drops and recreates {what} of an earlier migration, so the {held} are lost"),
                     "Alter it instead. If the data may go, say so with a pgtwice-ignore comment.",
+                ),
+                Fate::Rebuilt => (
+                    format!("This drops {what} and fills the replacement from elsewhere; the old {held} are lost"),
+                    "Check that nothing in them is needed.",
                 ),
                 Fate::Moved => (
                     format!("This drops {what} after copying from it; {held} that were not copied are lost"),
@@ -54,6 +58,8 @@ enum Fate {
     Swept,
     /// Dropped and made again, as if it were new in this migration.
     Reset,
+    /// Replaced by one that has data of its own.
+    Rebuilt,
     Moved,
 }
 
@@ -61,10 +67,12 @@ fn fate_of(end: &End, loss: &Loss) -> Fate {
     match loss.successor {
         _ if end.ledger.copied.contains(&loss.id) => Fate::Moved,
         _ if loss.how == How::Cascade => Fate::Swept,
-        Some(successor) if end.model[successor].kind == loss.was.kind && !is_derived(&end.model[successor]) => {
-            Fate::Reset
+        None => Fate::Dropped,
+        Some(successor) => {
+            let has_data = end.existed(successor) || end.ledger.filled.contains(&successor);
+            let is_computed = end.model[successor].kind != loss.was.kind || is_derived(&end.model[successor]);
+            if has_data || is_computed { Fate::Rebuilt } else { Fate::Reset }
         }
-        _ => Fate::Dropped,
     }
 }
 

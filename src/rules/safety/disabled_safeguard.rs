@@ -1,15 +1,15 @@
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed, per_statement};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
-use crate::schema::{Id};
-use crate::sql::{Span};
-use crate::sql::ast::{node_as, self, pg};
-use crate::sql::ast::pg::{AlterTableType as A};
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Id;
+use crate::sql::Span;
+use crate::sql::ast::pg::AlterTableType as A;
+use crate::sql::ast::{self, node_as, pg};
 
 pub static RULE: Rule = Rule {
     id: "disabled_safeguard",
@@ -18,13 +18,19 @@ pub static RULE: Rule = Rule {
     summary: "Triggers, autovacuum, row security or crash safety are turned off and left so",
     why: "Data goes unchecked, the table bloats, every row is open to every role with a grant, or a crash empties \
           the table. Turning one off and on again in the same migration is not reported.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 alter table users disable trigger user;
-update users set visits = 0 where id = 1;" },
-    good: Example { history: USERS, migration: "\
+update users set visits = 0 where id = 1;",
+    },
+    good: Example {
+        history: USERS,
+        migration: "\
 alter table users disable trigger user;
 update users set visits = 0 where id = 1;
-alter table users enable trigger user;" },
+alter table users enable trigger user;",
+    },
     check: Check::Watch(watch::<Switches>),
 };
 
@@ -48,19 +54,27 @@ impl Watch for Switches {
         let (table, actions) = ran.table_actions().filter(|&(table, _)| ran.existed(table))?;
         for (safeguard, is_on) in actions.clone().filter_map(switch) {
             let off = self.off.entry(table).or_default();
-            let covers = |other: &Safeguard| *other == safeguard || matches!((&safeguard, other), (Safeguard::Trigger(all), Safeguard::Trigger(_)) if all.is_empty());
+            let covers = |other: &Safeguard| {
+                *other == safeguard
+                    || matches!((&safeguard, other), (Safeguard::Trigger(all), Safeguard::Trigger(_)) if all.is_empty())
+            };
             off.retain(|(_, other)| !covers(other));
-            let changes_nothing = safeguard == Safeguard::RowSecurity && ran.changes.is_empty() && !ran.model[table].assumed;
+            let changes_nothing =
+                safeguard == Safeguard::RowSecurity && ran.changes.is_empty() && !ran.model[table].assumed;
             off.extend((!is_on && !changes_nothing).then(|| (ran.span(), safeguard)));
         }
         let mut altered = actions.filter_map(|action| node_as!(&action.def, AtalterConstraint));
         let unenforced = altered.find(|change| change.alter_enforceability && !change.is_enforced)?;
-        Some(ran.draft(format!("Nothing checks the constraint {} from here on", unenforced.conname), "Leave it ENFORCED, or drop it."))
+        Some(ran.draft(
+            format!("Nothing checks the constraint {} from here on", unenforced.conname),
+            "Leave it ENFORCED, or drop it.",
+        ))
     }
 
     fn end(&mut self, end: &End) -> Vec<Draft> {
         let live = self.off.iter().filter(|&(&table, _)| !end.model[table].dropped);
-        let left = live.flat_map(|(&table, off)| off.iter().map(move |(span, safeguard)| (span.clone(), (table, safeguard))));
+        let left =
+            live.flat_map(|(&table, off)| off.iter().map(move |(span, safeguard)| (span.clone(), (table, safeguard))));
         per_statement(left, |span, mut left| {
             left.sort_by_key(|&(table, _)| table);
             let describe = |(table, safeguard): &(Id, &Safeguard)| {
@@ -73,7 +87,8 @@ impl Watch for Switches {
                     Safeguard::Logging => format!("the logging that saves {table} from a crash"),
                 }
             };
-            let message = format!("This turns off {}, and nothing turns it on again", listed(left.iter().map(describe))?);
+            let message =
+                format!("This turns off {}, and nothing turns it on again", listed(left.iter().map(describe))?);
             Some(Draft::new(span, message, "Turn it on again at the end of this migration."))
         })
     }
@@ -83,7 +98,9 @@ impl Watch for Switches {
 fn switch(action: &pg::AlterTableCmd) -> Option<(Safeguard, bool)> {
     let autovacuum = || ast::option(ast::items(&action.def), "autovacuum_enabled");
     Some(match action.subtype() {
-        A::AtDisableTrig | A::AtDisableTrigAll | A::AtDisableTrigUser => (Safeguard::Trigger(action.name.clone()), false),
+        A::AtDisableTrig | A::AtDisableTrigAll | A::AtDisableTrigUser => {
+            (Safeguard::Trigger(action.name.clone()), false)
+        }
         subtype if syntax::switches_triggers(subtype) => (Safeguard::Trigger(action.name.clone()), true),
         A::AtEnableRowSecurity => (Safeguard::RowSecurity, true),
         A::AtDisableRowSecurity => (Safeguard::RowSecurity, false),

@@ -1,15 +1,15 @@
-use rustc_hash::{FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
-use crate::rules::draft::{Draft};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
-use crate::rules::view::{Ran};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
 use crate::schema::{Id, References};
-use crate::sql::plpgsql::{Body};
 use crate::sql;
-use crate::sql::ast::{NodeEnum as N};
+use crate::sql::ast::NodeEnum as N;
 use crate::sql::ast::pg::{AlterTableType as A, ConstrType};
+use crate::sql::plpgsql::Body;
 
 const HISTORY: &str = "\
 create type plan as enum ('free');
@@ -22,9 +22,12 @@ pub static RULE: Rule = Rule {
     summary: "A new enum value is used in the transaction that adds it",
     why: "PostgreSQL refuses it until the transaction has committed (55P04). Under graphile-migrate watch this stays \
           hidden when an earlier save has already added the value.",
-    bad: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "\
 alter type plan add value if not exists 'pro';
-alter table users alter column plan set default 'pro';" },
+alter table users alter column plan set default 'pro';",
+    },
     good: Example { history: HISTORY, migration: "alter type plan add value if not exists 'pro';" },
     check: Check::Watch(watch::<NewLabels>),
 };
@@ -43,12 +46,15 @@ impl Watch for NewLabels {
         if let N::AlterEnumStmt(alter) = ran.tree {
             // From PostgreSQL 17 on, a type that is itself new has no such limit.
             let is_limited = |&id: &Id| alter.old_val.is_empty() && (ran.existed(id) || ran.subject.pg_version() < 17);
-            self.labels.extend(ran.changes.iter().map(|change| change.id).find(is_limited).map(|id| (id, alter.new_val.clone())));
+            self.labels.extend(
+                ran.changes.iter().map(|change| change.id).find(is_limited).map(|id| (id, alter.new_val.clone())),
+            );
             return None;
         }
         self.labels.iter().next()?;
         let (id, label) = labels_read(ran).into_iter().find(|used| self.labels.contains(used))?;
-        let message = format!("The value '{label}' of {} cannot be used before it is committed (55P04)", ran.model.label(id));
+        let message =
+            format!("The value '{label}' of {} cannot be used before it is committed (55P04)", ran.model.label(id));
         let draft = ran.draft(message, "Add the value in a migration of its own, and use it in the next.");
         let is_certain = !ran.step.conditional && (ran.existed(id) || ran.subject.project.pg_version.is_some());
         Some(if is_certain { draft } else { draft.graded(Severity::Warning) })
@@ -68,7 +74,9 @@ fn labels_read(ran: &Ran) -> Vec<(Id, String)> {
         N::ViewStmt(create) => (&None, vec![&create.query]),
         N::CreateTableAsStmt(create) => (&None, vec![&create.query]),
         N::CreateFunctionStmt(create) => {
-            let body = Body::of(ran.tree).filter(|body| body.language == "sql" && ran.setting("check_function_bodies").is_none_or(|on| !syntax::is_off(on)));
+            let body = Body::of(ran.tree).filter(|body| {
+                body.language == "sql" && ran.setting("check_function_bodies").is_none_or(|on| !syntax::is_off(on))
+            });
             let statements = body.and_then(|body| sql::parse(body.text).ok()).unwrap_or_default();
             statements.iter().flat_map(|statement| &statement.tree).for_each(|tree| drop(references.visit(tree)));
             (&None, vec![&create.sql_body])
@@ -80,9 +88,13 @@ fn labels_read(ran: &Ran) -> Vec<(Id, String)> {
     };
     if let Some((name, table)) = relation.as_ref().and_then(|name| Some((name, ran.scope.relation(name)?))) {
         [&name.relname, "new", "old"].into_iter().for_each(|alias| references.see(table, alias));
-        let defaults = ran.defined_columns().into_iter().filter_map(|(_, column)| Some((&column.colname, &syntax::column_clause(column, ConstrType::ConstrDefault)?.raw_expr)));
+        let defaults = ran.defined_columns().into_iter().filter_map(|(_, column)| {
+            Some((&column.colname, &syntax::column_clause(column, ConstrType::ConstrDefault)?.raw_expr))
+        });
         let actions = ran.table_actions().into_iter().flat_map(|(_, actions)| actions);
-        for (column, default) in defaults.chain(actions.filter(|it| it.subtype() == A::AtColumnDefault).map(|it| (&it.name, &it.def))) {
+        for (column, default) in
+            defaults.chain(actions.filter(|it| it.subtype() == A::AtColumnDefault).map(|it| (&it.name, &it.def)))
+        {
             let data_type = ran.model.column(table, column).and_then(|id| ran.model[id].data_type());
             data_type.into_iter().for_each(|data_type| references.literal(default, data_type));
             expressions.push(default);

@@ -1,9 +1,9 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::sql::ast::{each_as, pg, NodeEnum as N};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
+use crate::sql::ast::{NodeEnum as N, each_as, pg};
 
 const HISTORY: &str = "do $$ begin create role reporter; exception when duplicate_object then null; end $$;";
 
@@ -19,7 +19,14 @@ pub static RULE: Rule = Rule {
     check: Check::Step(check),
 };
 
-const POWERFUL_ROLES: &[&str] = &["pg_execute_server_program", "pg_read_all_data", "pg_read_server_files", "pg_write_all_data", "pg_write_server_files", "postgres"];
+const POWERFUL_ROLES: &[&str] = &[
+    "pg_execute_server_program",
+    "pg_read_all_data",
+    "pg_read_server_files",
+    "pg_write_all_data",
+    "pg_write_server_files",
+    "postgres",
+];
 
 fn check(ran: &Ran) -> Option<Draft> {
     let attributes = |options: &[pg::Node]| {
@@ -37,5 +44,8 @@ fn check(ran: &Ran) -> Option<Draft> {
         N::CopyStmt(copy) if copy.is_program => "runs a program on the server".to_owned(),
         _ => return None,
     };
-    Some(ran.draft(format!("This {deed}"), "Grant only what is needed, and leave the server's administration out of migrations."))
+    Some(ran.draft(
+        format!("This {deed}"),
+        "Grant only what is needed, and leave the server's administration out of migrations.",
+    ))
 }

@@ -1,12 +1,12 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
-use crate::rules::draft::{Draft};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{Nesting};
-use crate::sql::plpgsql::{Body, self};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Nesting;
 use crate::sql;
-use crate::sql::ast::{NodeEnum as N};
+use crate::sql::ast::NodeEnum as N;
+use crate::sql::plpgsql::{self, Body};
 
 pub static RULE: Rule = Rule {
     id: "invalid_body",
@@ -15,16 +15,22 @@ pub static RULE: Rule = Rule {
     summary: "The body of a function or a DO block has a syntax error",
     why: "PostgreSQL checks the syntax of a PL/pgSQL or SQL body when the function is made, so the migration fails. \
           Committed Graphile migrations have run, and are not searched.",
-    bad: Example { history: "", migration: "\
+    bad: Example {
+        history: "",
+        migration: "\
 create or replace function ping() returns void language plpgsql as $$
 begin
   selec 1;
-end $$;" },
-    good: Example { history: "", migration: "\
+end $$;",
+    },
+    good: Example {
+        history: "",
+        migration: "\
 create or replace function ping() returns void language plpgsql as $$
 begin
   perform 1;
-end $$;" },
+end $$;",
+    },
     check: Check::Step(check),
 };
 
@@ -38,7 +44,8 @@ fn check(ran: &Ran) -> Option<Draft> {
     let start = body.offset_in(ran.step.text()).map(|offset| ran.span().start + offset);
     let span = start.map_or_else(|| ran.span(), |start| start + error.span.start..start + error.span.end);
     let draft = Draft::new(span, format!("The body has a syntax error: {}", error.cause), "Correct it.");
-    let is_put_off = matches!(ran.tree, N::CreateFunctionStmt(_)) && ran.setting("check_function_bodies").is_some_and(syntax::is_off);
+    let is_put_off = matches!(ran.tree, N::CreateFunctionStmt(_))
+        && ran.setting("check_function_bodies").is_some_and(syntax::is_off);
     Some(if is_put_off { draft.graded(Severity::Warning) } else { draft })
 }
 

@@ -1,12 +1,12 @@
-use rustc_hash::{FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{Id};
-use crate::sql::ast::{each_as, node_as, pg, NodeEnum as N};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Id;
+use crate::sql::ast::{NodeEnum as N, each_as, node_as, pg};
 
 pub static RULE: Rule = Rule {
     id: "invalid_definition",
@@ -16,13 +16,20 @@ pub static RULE: Rule = Rule {
     why: "A column is listed twice, a unique key lacks the partition key, an index on a partitioned table is to be \
           built concurrently, or, from PostgreSQL 18 on, a foreign key joins a nondeterministic collation to \
           another.",
-    bad: Example { history: "", migration: "create table if not exists events (id int primary key, day date) partition by range (day);" },
-    good: Example { history: "", migration: "create table if not exists events (id int, day date, primary key (id, day)) partition by range (day);" },
+    bad: Example {
+        history: "",
+        migration: "create table if not exists events (id int primary key, day date) partition by range (day);",
+    },
+    good: Example {
+        history: "",
+        migration: "create table if not exists events (id int, day date, primary key (id, day)) partition by range (day);",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-    let (message, fix) = repeated_column(ran.tree).or_else(|| on_partitioned_table(ran)).or_else(|| mixed_collations(ran))?;
+    let (message, fix) =
+        repeated_column(ran.tree).or_else(|| on_partitioned_table(ran)).or_else(|| mixed_collations(ran))?;
     let draft = ran.draft(message, fix);
     Some(if ran.step.conditional { draft.graded(Severity::Warning) } else { draft })
 }
@@ -33,7 +40,9 @@ fn repeated_column(tree: &N) -> Option<(String, &'static str)> {
     };
     let name = match tree {
         N::CreateStmt(create) => repeated(each_as!(create.table_elts, ColumnDef).map(|column| &column.colname)),
-        N::InsertStmt(insert) => whole(&insert.cols).or_else(|| whole(&insert.on_conflict_clause.as_ref()?.target_list)),
+        N::InsertStmt(insert) => {
+            whole(&insert.cols).or_else(|| whole(&insert.on_conflict_clause.as_ref()?.target_list))
+        }
         N::UpdateStmt(update) => whole(&update.target_list),
         _ => None,
     }?;
@@ -58,17 +67,26 @@ fn on_partitioned_table(ran: &Ran) -> Option<(String, &'static str)> {
     }
     let lacking = table.partition_key.iter().filter(|column| index.unique && !index.columns.contains(column));
     let lacking = listed(lacking.map(|&column| &model[column].name))?;
-    Some((format!("A unique key of {name} must include its partition key, and this lacks {lacking}"), "Add that to the key."))
+    Some((
+        format!("A unique key of {name} must include its partition key, and this lacks {lacking}"),
+        "Add that to the key.",
+    ))
 }
 
 fn mixed_collations(ran: &Ran) -> Option<(String, &'static str)> {
     let model = ran.model;
-    let is_loose = |column: Id| model[column].uses.iter().any(|used| model[used.on].property("deterministic").is_some_and(syntax::is_off));
+    let is_loose = |column: Id| {
+        model[column].uses.iter().any(|used| model[used.on].property("deterministic").is_some_and(syntax::is_off))
+    };
     ran.created().take_while(|_| ran.subject.pg_version() >= 18).find_map(|(_, key)| {
         let (&[own], referenced) = (&key.constraint()?.columns[..], key.constraint()?.references?) else { return None };
         let other = key.uses.iter().map(|used| used.on).find(|&id| id != own && model[id].parent == referenced)?;
         let differ = model[own].property("collation") != model[other].property("collation");
-        let message = format!("{} and {} differ in collation, and one is nondeterministic", model.qualified_name(own), model.qualified_name(other));
+        let message = format!(
+            "{} and {} differ in collation, and one is nondeterministic",
+            model.qualified_name(own),
+            model.qualified_name(other)
+        );
         (differ && (is_loose(own) || is_loose(other))).then_some((message, "Give both columns the same collation."))
     })
 }

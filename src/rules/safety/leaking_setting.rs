@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed};
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
-use crate::schema::{Nesting};
-use crate::sql::{Span};
-use crate::sql::ast::{self, pg, NodeEnum as N};
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Nesting;
+use crate::sql::Span;
+use crate::sql::ast::{self, NodeEnum as N, pg};
 
 const HISTORY: &str = "create schema app;";
 
@@ -16,19 +16,33 @@ pub static RULE: Rule = Rule {
     summary: "A SET outlasts its migration",
     why: "Pending migrations share one connection, so a plain SET also applies to the later ones, but only when they \
           are run together. The same files can then build different schemas. A leaked timeout is a note.",
-    bad: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "\
 set search_path = app;
-create table if not exists plans (name text primary key);" },
-    good: Example { history: HISTORY, migration: "\
+create table if not exists plans (name text primary key);",
+    },
+    good: Example {
+        history: HISTORY,
+        migration: "\
 set local search_path = app;
-create table if not exists plans (name text primary key);" },
+create table if not exists plans (name text primary key);",
+    },
     check: Check::Watch(watch::<Settings>),
 };
 
 /// They do not change what a later migration builds.
 const HARMLESS: &[&str] = &[
-    "application_name", "client_encoding", "client_min_messages", "default_table_access_method", "default_tablespace", "default_with_oids",
-    "maintenance_work_mem", "standard_conforming_strings", "work_mem", "xmloption",
+    "application_name",
+    "client_encoding",
+    "client_min_messages",
+    "default_table_access_method",
+    "default_tablespace",
+    "default_with_oids",
+    "maintenance_work_mem",
+    "standard_conforming_strings",
+    "work_mem",
+    "xmloption",
 ];
 
 #[derive(Default)]
@@ -42,12 +56,23 @@ impl Watch for Settings {
             N::VariableSetStmt(set) if !set.is_local => match set.kind() {
                 pg::VariableSetKind::VarResetAll => self.changed.retain(|(name, _)| name == "role"),
                 pg::VariableSetKind::VarSetMulti => {}
-                _ => self.set(ran, &set.name, set.args.iter().map(ast::constant).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()).map(|it| it.join(","))),
+                _ => self.set(
+                    ran,
+                    &set.name,
+                    set.args
+                        .iter()
+                        .map(ast::constant)
+                        .collect::<Option<Vec<_>>>()
+                        .filter(|it| !it.is_empty())
+                        .map(|it| it.join(",")),
+                ),
             },
             // A function may have a SET clause that undoes it.
             tree if ran.step.nesting != Nesting::Indirect => {
                 for call in syntax::calls_of(tree, "set_config") {
-                    if let [name, value, is_local] = &call.args[..] && ast::constant(is_local).is_some_and(|it| syntax::is_off(&it)) {
+                    if let [name, value, is_local] = &call.args[..]
+                        && ast::constant(is_local).is_some_and(|it| syntax::is_off(&it))
+                    {
                         self.set(ran, &ast::constant(name)?, Some(ast::constant(value).unwrap_or_default()));
                     }
                 }
@@ -62,9 +87,16 @@ impl Watch for Settings {
         // Outside a transaction there is no other way to set one.
         self.changed.retain(|(name, _)| end.subject.migration.in_transaction || !is_timeout(name));
         let draft = || {
-            let (gravest, span) = self.changed.iter().min_by_key(|(name, _)| (is_timeout(name), name != "search_path"))?;
-            let message = format!("The later migrations of the same run inherit {} from this one", listed(self.changed.iter().map(|(name, _)| name))?);
-            Some(Draft::new(span.clone(), message, "Use SET LOCAL, or RESET it at the end.").note_if(is_timeout(gravest)))
+            let (gravest, span) =
+                self.changed.iter().min_by_key(|(name, _)| (is_timeout(name), name != "search_path"))?;
+            let message = format!(
+                "The later migrations of the same run inherit {} from this one",
+                listed(self.changed.iter().map(|(name, _)| name))?
+            );
+            Some(
+                Draft::new(span.clone(), message, "Use SET LOCAL, or RESET it at the end.")
+                    .note_if(is_timeout(gravest)),
+            )
         };
         Vec::from_iter(draft())
     }
@@ -76,13 +108,17 @@ impl Settings {
         let name = name.to_lowercase();
         self.changed.retain(|(other, _)| *other != name);
         let configured = ran.subject.project.pg_settings.get(&name).map(|value| value.replace(' ', ""));
-        let usual = configured.as_deref().or(match name.as_str() {
-            "search_path" => Some("public"),
-            "role" => Some("none"),
-            "session_replication_role" => Some("origin"),
-            _ => name.ends_with("_timeout").then_some("0"),
-        });
-        if value.is_some_and(|value| Some(value.replace(' ', "").as_str()) != usual) && !HARMLESS.contains(&name.as_str()) {
+        let is_usual = |value: &str| match (configured.as_deref(), name.as_str()) {
+            (Some(configured), _) => value == configured,
+            (_, "search_path") => value == "public" || value == "$user,public",
+            (_, "role") => value == "none" || *value == *ran.scope.session.user,
+            (_, "session_replication_role") => value == "origin",
+            // A timeout, or a flag of the project's own, that is off again.
+            (_, name) => {
+                (name.ends_with("_timeout") || name.contains('.')) && (value.is_empty() || syntax::is_off(value))
+            }
+        };
+        if value.is_some_and(|value| !is_usual(&value.replace(' ', ""))) && !HARMLESS.contains(&name.as_str()) {
             self.changed.push((name, ran.span()));
         }
     }

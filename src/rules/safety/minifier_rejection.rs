@@ -1,8 +1,8 @@
-use crate::diagnostic::{Severity};
+use crate::diagnostic::Severity;
 use crate::project::{Layout, minifier_rejection};
-use crate::rules::{RiskLevel};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
+use crate::rules::RiskLevel;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::{End, Subject};
 

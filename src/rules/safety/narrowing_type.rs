@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
 use crate::schema::{DataType, Model, column_name};
-use crate::sql::ast::{AsTree, node_as, NodeEnum as N};
-use crate::sql::ast::pg::{AlterTableType as A};
+use crate::sql::ast::pg::AlterTableType as A;
+use crate::sql::ast::{AsTree, NodeEnum as N, node_as};
 
 const HISTORY: &str = "create table users (id int primary key, email text, balance numeric(12, 4));";
 
@@ -31,8 +31,13 @@ fn check(ran: &Ran) -> Option<Draft> {
         narrows(ran.model, syntax::base_type(ran.model, old), syntax::base_type(ran.model, new))
             .then(|| format!("{} from {} to {}", action.name, old.display(ran.model), new.display(ran.model)))
     });
-    let message = format!("This narrows {}; a value that does not fit fails the migration, or is rounded or cut", listed(narrowed)?);
-    Some(ran.draft(message, "Check the data in production first, or say in a USING clause what becomes of such values."))
+    let message = format!(
+        "This narrows {}; a value that does not fit fails the migration, or is rounded or cut",
+        listed(narrowed)?
+    );
+    Some(
+        ran.draft(message, "Check the data in production first, or say in a USING clause what becomes of such values."),
+    )
 }
 
 fn only_casts(using: &N) -> bool {

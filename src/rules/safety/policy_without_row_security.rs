@@ -1,11 +1,11 @@
-use rustc_hash::{FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, per_statement};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{Id, Kind, Object};
 
 pub static RULE: Rule = Rule {
@@ -14,13 +14,19 @@ pub static RULE: Rule = Rule {
     severity: Some(Severity::Warning),
     summary: "A policy is made on a table whose row security is off",
     why: "The policy does nothing, and every role with a grant reads and writes every row.",
-    bad: Example { history: USERS, migration: "\
+    bad: Example {
+        history: USERS,
+        migration: "\
 drop policy if exists own_row on users;
-create policy own_row on users using (email = current_user);" },
-    good: Example { history: USERS, migration: "\
+create policy own_row on users using (email = current_user);",
+    },
+    good: Example {
+        history: USERS,
+        migration: "\
 drop policy if exists own_row on users;
 create policy own_row on users using (email = current_user);
-alter table users enable row level security;" },
+alter table users enable row level security;",
+    },
     check: Check::End(check),
 };
 
@@ -28,7 +34,10 @@ fn check(end: &End) -> Vec<Draft> {
     let mut seen = FxHashSet::default();
     let is_idle = |&(_, policy): &(Id, &Object)| {
         let table = &end.model[policy.parent];
-        policy.kind == Kind::Policy && !table.assumed && table.property("row security").is_none() && seen.insert(policy.parent)
+        policy.kind == Kind::Policy
+            && !table.assumed
+            && table.property("row security").is_none()
+            && seen.insert(policy.parent)
     };
     per_statement(end.blamed(end.created().filter(is_idle).map(|(id, _)| id)), |span, policies| {
         let tables = end.names(policies.into_iter().map(|id| end.model[id].parent))?;

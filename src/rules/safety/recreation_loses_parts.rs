@@ -1,11 +1,11 @@
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, per_statement};
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{DataType, Id, Kind};
 
 const HISTORY: &str = "\
@@ -20,30 +20,47 @@ pub static RULE: Rule = Rule {
     summary: "A view or function is made again without its grants, triggers or indexes",
     why: "They go with the dropped object, and no error says so. Roles lose their access, or a function that was \
           closed to PUBLIC is open again.",
-    bad: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "\
 drop view if exists emails;
-create view emails as select id, email from users;" },
-    good: Example { history: HISTORY, migration: "\
+create view emails as select id, email from users;",
+    },
+    good: Example {
+        history: HISTORY,
+        migration: "\
 drop view if exists emails;
 create view emails as select id, email from users;
-grant select on emails to public;" },
+grant select on emails to public;",
+    },
     check: Check::End(check),
 };
 
 fn check(end: &End) -> Vec<Draft> {
     let model = end.model;
     let is_remade = |loss: &&Loss| {
-        matches!(loss.was.kind, Kind::View | Kind::MaterializedView | Kind::Function | Kind::Procedure) && loss.how != How::Renamed
+        matches!(loss.was.kind, Kind::View | Kind::MaterializedView | Kind::Function | Kind::Procedure)
+            && loss.how != How::Renamed
     };
-    let remade: FxHashMap<Id, Id> = end.losses.iter().filter(is_remade).filter_map(|it| Some((it.id, it.successor?))).collect();
+    let remade: FxHashMap<Id, Id> =
+        end.losses.iter().filter(is_remade).filter_map(|it| Some((it.id, it.successor?))).collect();
     let is_missed = |loss: &&Loss| {
         let host = loss.was.index().map_or(loss.was.parent, |index| index.table);
-        let Some(&successor) = remade.get(&host).filter(|_| loss.how == How::Part && loss.is_for_good()) else { return false };
+        let Some(&successor) = remade.get(&host).filter(|_| loss.how == How::Part && loss.is_for_good()) else {
+            return false;
+        };
         match loss.was.kind {
             // They may have come back under other names.
             Kind::Index => model.indexes(successor).next().is_none(),
             Kind::Trigger => model.children_of_kind(successor, Kind::Trigger).next().is_none(),
-            Kind::Privilege => !loss.was.signature.iter().filter_map(DataType::definition).any(|role| model[role].dropped),
+            Kind::Privilege => {
+                let is_grant = |id: Id| model[id].signature.iter().any(|role| role.definition().is_some());
+                let has_holder =
+                    !loss.was.signature.iter().filter_map(DataType::definition).any(|role| model[role].dropped);
+                let is_decided_anew = loss.was.signature.iter().any(|role| role.definition().is_some())
+                    && model.children_of_kind(successor, Kind::Privilege).any(is_grant);
+                has_holder && !is_decided_anew
+            }
             _ => false,
         }
     };

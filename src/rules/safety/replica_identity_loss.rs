@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, per_statement};
-use crate::rules::losses::{Loss};
+use crate::rules::losses::Loss;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{ConstraintKind, Id, Kind, Model, Object};
-use crate::sql::{Span};
+use crate::sql::Span;
 
 const HISTORY: &str = "\
 create table users (id int primary key, email text);
@@ -18,9 +18,12 @@ pub static RULE: Rule = Rule {
     summary: "A published table loses its replica identity",
     why: "PostgreSQL then refuses every UPDATE and DELETE on it, because subscribers could not find the row.",
     bad: Example { history: HISTORY, migration: "alter table users drop constraint if exists users_pkey;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 alter table users replica identity full;
-alter table users drop constraint if exists users_pkey;" },
+alter table users drop constraint if exists users_pkey;",
+    },
     check: Check::End(check),
 };
 
@@ -30,15 +33,28 @@ fn check(end: &End) -> Vec<Draft> {
         loss.was.constraint().is_some_and(|key| key.kind == ConstraintKind::PrimaryKey)
             || loss.was.kind == Kind::Index && loss.was.property("replica identity").is_some()
     };
-    let by_drop = end.losses.iter().filter(was_identity).filter_map(|loss| Some((loss.span.clone(), model.relation_of(loss.id)?)));
+    let by_drop = end
+        .losses
+        .iter()
+        .filter(was_identity)
+        .filter_map(|loss| Some((loss.span.clone(), model.relation_of(loss.id)?)));
     let is_switched = |&(_, before, now): &(Id, Option<&Object>, &Object)| {
-        now.kind == Kind::Table && before.and_then(|it| it.property("replica identity")) != now.property("replica identity")
+        now.kind == Kind::Table
+            && before.and_then(|it| it.property("replica identity")) != now.property("replica identity")
     };
     let by_setting = end.blamed(end.altered().filter(is_switched).map(|(id, ..)| id));
-    let is_stuck = |&(_, table): &(Span, Id)| !model[table].dropped && !has_identity(model, table) && is_published(model, table);
+    let is_stuck =
+        |&(_, table): &(Span, Id)| !model[table].dropped && !has_identity(model, table) && is_published(model, table);
     per_statement(by_drop.chain(by_setting).filter(is_stuck), |span, tables| {
-        let message = format!("This leaves {} published with no replica identity, so updates and deletes fail", end.names(tables)?);
-        Some(Draft::new(span, message, "Add another primary key, or set REPLICA IDENTITY FULL or USING INDEX, in this migration."))
+        let message = format!(
+            "This leaves {} published with no replica identity, so updates and deletes fail",
+            end.names(tables)?
+        );
+        Some(Draft::new(
+            span,
+            message,
+            "Add another primary key, or set REPLICA IDENTITY FULL or USING INDEX, in this migration.",
+        ))
     })
 }
 
@@ -54,5 +70,8 @@ fn has_identity(model: &Model, table: Id) -> bool {
 fn is_published(model: &Model, table: Id) -> bool {
     let is_member = |id: Id| model.users(id).any(|user| model[user].kind == Kind::Member);
     let takes_all = |publication: Id| model[publication].property("all tables").is_some();
-    model[table].assumed || is_member(table) || is_member(model[table].parent) || model.children_of_kind(Id::ROOT, Kind::Publication).any(takes_all)
+    model[table].assumed
+        || is_member(table)
+        || is_member(model[table].parent)
+        || model.children_of_kind(Id::ROOT, Kind::Publication).any(takes_all)
 }

@@ -1,10 +1,10 @@
-use rustc_hash::{FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, per_statement};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{Id, Kind, Object};
 
 const HISTORY: &str = "\
@@ -20,28 +20,46 @@ pub static RULE: Rule = Rule {
           when some role has a grant on the table, and a note for an existing table that none is known to use. A new \
           table that is closed in this way on purpose is not reported.",
     bad: Example { history: HISTORY, migration: "alter table users enable row level security;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 alter table users enable row level security;
 drop policy if exists own_row on users;
-create policy own_row on users using (email = current_user);" },
+create policy own_row on users using (email = current_user);",
+    },
     check: Check::End(check),
 };
 
 fn check(end: &End) -> Vec<Draft> {
     let model = end.model;
     let is_secured = |table: &Object| table.property("row security").is_some();
-    let turned_on = end.changes.iter().filter(|it| is_secured(&model[it.id]) && !it.before.as_deref().is_some_and(is_secured));
-    let stripped = end.losses.iter().filter(|loss| loss.was.kind == Kind::Policy).map(|loss| (loss.span.clone(), loss.was.parent));
-    let has = |id: Id, kind| model.children_of_kind(id, kind).next().is_some();
-    let is_granted = |table: Id| has(table, Kind::Privilege) || model.columns(table).any(|column| has(column, Kind::Privilege));
+    let turned_on =
+        end.changes.iter().filter(|it| is_secured(&model[it.id]) && !it.before.as_deref().is_some_and(is_secured));
+    let stripped =
+        end.losses.iter().filter(|loss| loss.was.kind == Kind::Policy).map(|loss| (loss.span.clone(), loss.was.parent));
+    let has_policy = |table: Id| model.children_of_kind(table, Kind::Policy).next().is_some();
+    // Row security does not bind a superuser.
+    let is_bound = |grant: Id| model.signature_text(grant) != "postgres";
+    let is_granted = |table: Id| {
+        model.columns(table).chain([table]).any(|id| model.children_of_kind(id, Kind::Privilege).any(is_bound))
+    };
     let mut seen = FxHashSet::default();
     let closed = end.blamed(turned_on.map(|change| change.id)).into_iter().chain(stripped).filter(|&(_, table)| {
-        let is_closed = !model[table].dropped && is_secured(&model[table]) && !has(table, Kind::Policy);
+        let is_closed = !model[table].dropped && is_secured(&model[table]) && !has_policy(table);
         is_closed && (is_granted(table) || end.existed(table)) && seen.insert(table)
     });
     per_statement(closed, |span, tables| {
         let is_unused = !tables.iter().any(|&table| is_granted(table));
-        let message = format!("Row security is on for {} with no policy, so only the owner sees any row", end.names(tables)?);
-        Some(Draft::new(span, message, "Create its policies in this migration, or revoke the grants that can do nothing.").note_if(is_unused))
+        let message =
+            format!("Row security is on for {} with no policy, so only the owner sees any row", end.names(tables)?);
+        Some(
+            Draft::new(
+                span,
+                message,
+                "Create its policies in this migration, or revoke the grants that can do nothing.",
+            )
+            .note_if(is_unused)
+            .habitual(),
+        )
     })
 }

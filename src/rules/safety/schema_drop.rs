@@ -1,13 +1,13 @@
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
-use crate::rules::draft::{Draft};
+use super::destruction;
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
+use crate::rules::draft::Draft;
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
+use crate::rules::view::End;
 use crate::schema::{Id, Kind};
-use super::destruction;
 
 const HISTORY: &str = "\
 create schema billing;
@@ -21,14 +21,19 @@ pub static RULE: Rule = Rule {
     why: "Everything in it goes. It is an error when the schema holds tables and is made again, as if this migration \
           had introduced it. A schema that holds no tables and is made again is not reported.",
     bad: Example { history: HISTORY, migration: "drop schema if exists billing cascade;" },
-    good: Example { history: HISTORY, migration: "\
+    good: Example {
+        history: HISTORY,
+        migration: "\
 drop schema if exists reports cascade;
-create schema reports;" },
+create schema reports;",
+    },
     check: Check::End(check),
 };
 
 fn check(end: &End) -> Vec<Draft> {
-    let is_container = |loss: &&Loss| matches!(loss.was.kind, Kind::Schema | Kind::Database | Kind::Tablespace) && loss.how != How::Renamed;
+    let is_container = |loss: &&Loss| {
+        matches!(loss.was.kind, Kind::Schema | Kind::Database | Kind::Tablespace) && loss.how != How::Renamed
+    };
     let mut tables: FxHashMap<Id, Vec<Id>> = FxHashMap::default();
     for table in end.losses.iter().filter(|loss| loss.was.kind == Kind::Table && loss.how == How::Cascade) {
         tables.entry(end.model[table.id].parent).or_default().push(table.id);
@@ -38,10 +43,17 @@ fn check(end: &End) -> Vec<Draft> {
         Some(match (end.names(tables.get(&loss.id).into_iter().flatten().copied()), loss.is_for_good()) {
             (None, false) if !loss.was.assumed => return None,
             (None, _) => Draft::new(span, format!("This drops {what}, and all that is in it"), destruction::DROP_LATER),
-            (Some(tables), true) => Draft::new(span, format!("This drops {what}, and the rows of {tables} are lost"), destruction::DROP_LATER),
+            (Some(tables), true) => Draft::new(
+                span,
+                format!("This drops {what}, and the rows of {tables} are lost"),
+                destruction::DROP_LATER,
+            ),
             (Some(tables), false) => {
-                let message = format!("This drops {what}, which an earlier migration made; it comes back without the rows of {tables}");
-                let fix = "Drop only what this migration makes. If the data may go, say so with a pgtwice-ignore comment.";
+                let message = format!(
+                    "This drops and recreates {what} of an earlier migration, so the rows of {tables} are lost"
+                );
+                let fix =
+                    "Drop only what this migration makes. If the data may go, say so with a pgtwice-ignore comment.";
                 Draft::new(span, message, fix).graded(if loss.certain { Severity::Error } else { Severity::Warning })
             }
         })

@@ -1,14 +1,14 @@
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
-use crate::rules::draft::{Draft};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
-use crate::schema::{Id};
-use crate::sql::{Span, quote_identifier, self};
-use crate::sql::ast::{each_as, node_as, self, pg, NodeEnum as N};
-use crate::sql::ast::pg::{AlterTableType as A};
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Id;
+use crate::sql::ast::pg::AlterTableType as A;
+use crate::sql::ast::{self, NodeEnum as N, each_as, node_as, pg};
+use crate::sql::{self, Span, quote_identifier};
 
 const HISTORY: &str = "create table plans (id serial primary key, name text);";
 
@@ -19,10 +19,16 @@ pub static RULE: Rule = Rule {
     summary: "A sequence will hand out values that rows already have",
     why: "Inserting explicit ids does not advance the column's sequence, and RESTART moves it back. The migration \
           succeeds, and a later insert fails on a duplicate key.",
-    bad: Example { history: HISTORY, migration: "insert into plans (id, name) values (1, 'free') on conflict do nothing;" },
-    good: Example { history: HISTORY, migration: "\
+    bad: Example {
+        history: HISTORY,
+        migration: "insert into plans (id, name) values (1, 'free') on conflict do nothing;",
+    },
+    good: Example {
+        history: HISTORY,
+        migration: "\
 insert into plans (id, name) values (1, 'free') on conflict do nothing;
-select setval('plans_id_seq', (select max(id) from plans));" },
+select setval('plans_id_seq', (select max(id) from plans));",
+    },
     check: Check::Watch(watch::<Bypassed>),
 };
 
@@ -43,17 +49,27 @@ impl Watch for Bypassed {
             N::AlterSeqStmt(alter) => {
                 let restart = ast::option(&alter.options, "restart")?;
                 let sequence = ran.scope.relation(alter.sequence.as_ref()?)?;
-                let is_repair = self.columns.extract_if(|&column, _| ran.model.sequence_of(column) == Some(sequence)).count() > 0;
+                let is_repair =
+                    self.columns.extract_if(|&column, _| ran.model.sequence_of(column) == Some(sequence)).count() > 0;
                 let is_fed = |table: Id| ran.has_old_rows(table);
-                let feeds_rows = ran.model.users(sequence).filter_map(|id| ran.model.relation_of(id)).any(is_fed) || ran.model.whole_of(sequence).and_then(|id| ran.model.relation_of(id)).is_some_and(is_fed);
-                let message = format!("If this moves {} back, it hands out values that rows already have", ran.model.qualified_name(sequence));
-                let draft = ran.draft(message, "Use setval with the greatest value in the column.").note_if(restart.arg.is_some());
+                let feeds_rows = ran.model.users(sequence).filter_map(|id| ran.model.relation_of(id)).any(is_fed)
+                    || ran.model.whole_of(sequence).and_then(|id| ran.model.relation_of(id)).is_some_and(is_fed);
+                let message = format!(
+                    "If this moves {} back, it hands out values that rows already have",
+                    ran.model.qualified_name(sequence)
+                );
+                let draft = ran
+                    .draft(message, "Use setval with the greatest value in the column.")
+                    .note_if(restart.arg.is_some());
                 return (!is_repair && (feeds_rows || ran.model[sequence].assumed)).then_some(draft);
             }
             _ if self.columns.is_empty() => {}
             N::AlterTableStmt(_) => {
                 let (table, actions) = ran.table_actions()?;
-                for column in actions.filter(|it| it.subtype() == A::AtSetIdentity).filter_map(|it| ran.model.column(table, &it.name)) {
+                for column in actions
+                    .filter(|it| it.subtype() == A::AtSetIdentity)
+                    .filter_map(|it| ran.model.column(table, &it.name))
+                {
                     self.columns.remove(&column);
                 }
             }
@@ -64,17 +80,24 @@ impl Watch for Bypassed {
     }
 
     fn end(&mut self, end: &End) -> Vec<Draft> {
-        let live = self.columns.drain().filter(|&(column, _)| !end.model[column].dropped && end.model.sequence_of(column).is_some());
+        let live = self
+            .columns
+            .drain()
+            .filter(|&(column, _)| !end.model[column].dropped && end.model.sequence_of(column).is_some());
         let draft = |(column, span): (Id, Span)| {
             let (table, name) = (&end.model[end.model[column].parent], &end.model[column].name);
-            let table = format!("{}.{}", quote_identifier(&end.model[table.parent].name), quote_identifier(&table.name));
+            let table =
+                format!("{}.{}", quote_identifier(&end.model[table.parent].name), quote_identifier(&table.name));
             let fix = format!(
                 "Leave the column out, or end with: SELECT setval(pg_get_serial_sequence({}, {}), max({})) FROM {table};",
                 sql::quote_literal(&table),
                 sql::quote_literal(name),
                 quote_identifier(name),
             );
-            let message = format!("This gives {} values of its own, which its sequence will hand out again", end.model.qualified_name(column));
+            let message = format!(
+                "This gives {} values of its own, which its sequence will hand out again",
+                end.model.qualified_name(column)
+            );
             Draft::new(span, message, fix)
         };
         live.map(draft).collect()
@@ -84,12 +107,15 @@ impl Watch for Bypassed {
 /// A column with a sequence that starts at 1, to which an insert gives a positive number or another table's values.
 fn given_key(ran: &Ran, insert: &pg::InsertStmt) -> Option<Id> {
     let (table, select) = (ran.scope.relation(insert.relation.as_ref()?)?, node_as!(&insert.select_stmt, SelectStmt)?);
-    let starts_low = |column: Id| ran.model.sequence_of(column).is_some_and(|id| ran.model[id].property("start").is_none());
+    let starts_low =
+        |column: Id| ran.model.sequence_of(column).is_some_and(|id| ran.model[id].property("start").is_none());
     let mut columns = ran.scope.inserted_columns(table, &insert.cols).into_iter().enumerate();
     let (at, column) = columns.find_map(|(at, column)| Some((at, column.filter(|&id| starts_low(id))?)))?;
-    let is_positive = |value: &pg::Node| ast::constant(value).and_then(|it| it.parse::<i64>().ok()).is_some_and(|it| it > 0);
+    let is_positive =
+        |value: &pg::Node| ast::constant(value).and_then(|it| it.parse::<i64>().ok()).is_some_and(|it| it > 0);
     let is_listed = select.values_lists.iter().filter_map(|row| ast::items(row).get(at)).any(is_positive);
     let selected = each_as!(select.target_list, ResTarget).nth(at).and_then(|target| target.val.as_deref());
-    let is_copied = selected.is_some_and(|value| is_positive(value) || !ran.existed(table) && node_as!(value, ColumnRef).is_some());
+    let is_copied =
+        selected.is_some_and(|value| is_positive(value) || !ran.existed(table) && node_as!(value, ColumnRef).is_some());
     (is_listed || is_copied).then_some(column)
 }

@@ -1,12 +1,12 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
+use super::destruction;
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
 use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{End};
-use crate::schema::{Kind};
-use super::destruction;
+use crate::rules::view::End;
+use crate::schema::Kind;
 
 pub static RULE: Rule = Rule {
     id: "table_drop",
@@ -17,9 +17,12 @@ pub static RULE: Rule = Rule {
           the table, or the migration makes it again as if it were new. It is a note when the migration copies from \
           it first. Dropping what no earlier migration made is not reported.",
     bad: Example { history: USERS, migration: "drop table if exists users;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 drop table if exists drafts;
-create table drafts (id int primary key);" },
+create table drafts (id int primary key);",
+    },
     check: Check::End(check),
 };
 

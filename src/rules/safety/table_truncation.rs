@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
-use crate::rules::draft::{Draft};
-use crate::rules::examples::{USERS};
+use crate::diagnostic::Severity;
+use crate::rules::draft::Draft;
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{Id};
-use crate::sql::ast::{node_as};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::Id;
+use crate::sql::ast::node_as;
 
 pub static RULE: Rule = Rule {
     id: "table_truncation",
@@ -28,8 +28,12 @@ fn check(ran: &Ran) -> Option<Draft> {
         Some(swept) => {
             let message = format!("CASCADE also removes every row of {swept}");
             let severity = if ran.step.conditional { Severity::Warning } else { Severity::Error };
-            ran.draft(message, "Name every table that is to be emptied, or delete only the rows that must go.").graded(severity)
+            ran.draft(message, "Name every table that is to be emptied, or delete only the rows that must go.")
+                .graded(severity)
         }
-        None => ran.draft(format!("This removes every row of {}", with_rows(named)?), "Delete only the rows that must go, and keep a backup."),
+        None => ran.draft(
+            format!("This removes every row of {}", with_rows(named)?),
+            "Delete only the rows that must go, and keep a backup.",
+        ),
     })
 }

@@ -1,11 +1,11 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel, syntax};
+use crate::diagnostic::Severity;
 use crate::rules::draft::{Draft, listed};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
-use crate::schema::{column_name};
-use crate::sql::ast::{each_as, node_as, self};
+use crate::rules::view::Ran;
+use crate::rules::{RiskLevel, syntax};
+use crate::schema::column_name;
+use crate::sql::ast::{self, each_as, node_as};
 
 pub static RULE: Rule = Rule {
     id: "unfiltered_write",
@@ -30,7 +30,8 @@ fn check(ran: &Ran) -> Option<Draft> {
         let targets = || each_as!(update.target_list, ResTarget).filter(|target| is_old(&target.name.as_str()));
         let columns = listed(targets().map(|target| &target.name))?;
         // A value that is computed from the old one is a conversion, not a loss.
-        let converts = targets().all(|target| ast::contains(&target.val, |node| column_name(node) == Some(&target.name)));
+        let converts =
+            targets().all(|target| ast::contains(&target.val, |node| column_name(node) == Some(&target.name)));
         let fix = "Add a WHERE that picks the rows that need it.";
         Some(ran.draft(format!("This overwrites {columns} in every row of {name}"), fix).note_if(converts))
     })

@@ -1,10 +1,10 @@
-use crate::diagnostic::{Severity};
-use crate::rules::{RiskLevel};
+use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, listed};
-use crate::rules::examples::{USERS};
+use crate::rules::examples::USERS;
 use crate::rules::locks::{Lock, Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
+use crate::rules::view::Ran;
 
 pub static RULE: Rule = Rule {
     id: "unproven_constraint",
@@ -14,25 +14,35 @@ pub static RULE: Rule = Rule {
     why: "It passes on an empty test database and fails in production. It is not reported when the migration first \
           updates or deletes rows of the table, or when a valid check or key already implies it.",
     bad: Example { history: USERS, migration: "alter table users alter column visits set not null;" },
-    good: Example { history: USERS, migration: "\
+    good: Example {
+        history: USERS,
+        migration: "\
 update users set visits = 0 where visits is null;
-alter table users alter column visits set not null;" },
+alter table users alter column visits set not null;",
+    },
     check: Check::Step(check),
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
     let model = ran.model;
-    let is_untended = |lock: &&Lock| lock.work > Work::None && ran.has_old_rows(lock.table) && !ran.ledger.rewritten.contains(&lock.table);
+    let is_untended = |lock: &&Lock| {
+        lock.work > Work::None && ran.has_old_rows(lock.table) && !ran.ledger.tended.contains(&lock.table)
+    };
     let demand = |lock: &Lock| match lock.operation {
         Operation::SetNotNull if ran.existed(lock.subject) => Some(format!("a null in {}", model[lock.subject].name)),
         Operation::AddKey | Operation::CreateIndex => {
-            let index = model[model.index_of(lock.subject).unwrap_or(lock.subject)].index().filter(|index| index.unique)?;
-            let is_implied = model.indexes(lock.table).filter(|&id| ran.existed(id)).filter_map(|id| model[id].index()).any(|old| {
-                old.unique && old.predicate.is_none() && old.columns.iter().all(|column| index.columns.contains(column))
-            });
+            let index =
+                model[model.index_of(lock.subject).unwrap_or(lock.subject)].index().filter(|index| index.unique)?;
+            let is_implied =
+                model.indexes(lock.table).filter(|&id| ran.existed(id)).filter_map(|id| model[id].index()).any(|old| {
+                    old.unique
+                        && old.predicate.is_none()
+                        && old.columns.iter().all(|column| index.columns.contains(column))
+                });
             let columns = listed(index.columns.iter().map(|&id| &model[id].name))?;
             let replaces_key = ran.ledger.dropped_keys.contains(&lock.table);
-            (!is_implied && !replaces_key && index.columns.iter().all(|&id| ran.existed(id))).then(|| format!("duplicates in {columns}"))
+            (!is_implied && !replaces_key && index.columns.iter().all(|&id| ran.existed(id)))
+                .then(|| format!("duplicates in {columns}"))
         }
         _ => None,
     };

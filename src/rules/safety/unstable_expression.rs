@@ -1,11 +1,13 @@
-use crate::diagnostic::{Severity};
+use crate::diagnostic::Severity;
+use crate::rules::draft::{Draft, per_statement};
+use crate::rules::locks::Operation;
+use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
+use crate::rules::view::{End, Ran};
 use crate::rules::{RiskLevel, syntax};
-use crate::rules::draft::{Draft};
-use crate::rules::rule::{Category, Check, Example, Rule};
-use crate::rules::view::{Ran};
 use crate::schema::{Id, Kind, Scope};
-use crate::sql::ast::{node_as, self, pg, NodeEnum as N};
-use crate::sql::ast::pg::{ConstrType};
+use crate::sql::Span;
+use crate::sql::ast::pg::ConstrType;
+use crate::sql::ast::{self, NodeEnum as N, node_as, pg};
 
 pub static RULE: Rule = Rule {
     id: "unstable_expression",
@@ -15,18 +17,54 @@ pub static RULE: Rule = Rule {
     why: "PostgreSQL assumes that their expressions always give the same result. A check that reads the clock can \
           reject an update, or a restore, of a row that it once accepted. When a function under an index is \
           replaced, the index silently disagrees with its table.",
-    bad: Example { history: "", migration: "create table if not exists offers (id int primary key, ends timestamptz check (ends > now()));" },
-    good: Example { history: "", migration: "create table if not exists offers (id int primary key, starts timestamptz, ends timestamptz check (ends > starts));" },
-    check: Check::Step(check),
+    bad: Example {
+        history: "",
+        migration: "create table if not exists offers (id int primary key, ends timestamptz check (ends > now()));",
+    },
+    good: Example {
+        history: "",
+        migration: "create table if not exists offers (id int primary key, starts timestamptz, ends timestamptz check (ends > starts));",
+    },
+    check: Check::Watch(watch::<StoredResults>),
 };
 
-fn check(ran: &Ran) -> Option<Draft> {
-    if matches!(ran.tree, N::CreateFunctionStmt(_) | N::AlterFunctionStmt(_)) {
-        return changed_function(ran);
+#[derive(Default)]
+struct StoredResults {
+    /// Where a function was changed, the function, and an index or a column that holds its old results.
+    stale: Vec<(Span, (Id, Id))>,
+}
+
+impl Watch for StoredResults {
+    fn step(&mut self, ran: &Ran) -> Option<Draft> {
+        if let Some(function) = changed_function(ran) {
+            let stores_result = |&id: &Id| ran.existed(id) && matches!(ran.model[id].kind, Kind::Index | Kind::Column);
+            self.stale.extend(ran.model.users(function).filter(stores_result).map(|id| (ran.span(), (function, id))));
+        }
+        for lock in ran.locks.iter().filter(|it| matches!(it.operation, Operation::Reindex | Operation::ChangeRows)) {
+            let kind = if lock.operation == Operation::Reindex { Kind::Index } else { Kind::Column };
+            self.stale
+                .retain(|&(_, (_, id))| (ran.model[id].kind, ran.model.relation_of(id)) != (kind, Some(lock.table)));
+        }
+        check_on_clock(ran)
     }
+
+    fn end(&mut self, end: &End) -> Vec<Draft> {
+        per_statement(self.stale.drain(..).filter(|&(_, (_, id))| !end.model[id].dropped), |span, stale| {
+            let (function, holders) =
+                (end.model.qualified_name(stale.first()?.0), end.labels(stale.iter().map(|it| it.1))?);
+            let fix = "Keep it IMMUTABLE. If any result differs, REINDEX each index and update each column's rows.";
+            Some(Draft::new(span, format!("This changes {function}, whose old results are stored in {holders}"), fix))
+        })
+    }
+}
+
+fn check_on_clock(ran: &Ran) -> Option<Draft> {
     let checks = syntax::written_constraints(ran.tree).into_iter().filter(|it| it.contype() == ConstrType::ConstrCheck);
     checks.into_iter().find(|check| !ran.changes.is_empty() && ast::contains(&check.raw_expr, can_turn_false))?;
-    Some(ran.draft("This check reads the clock, so a row that passes today can fail an update or a restore later", "Compare with another column, or test it in a trigger."))
+    Some(ran.draft(
+        "This check reads the clock, so a row that passes today can fail an update or a restore later",
+        "Compare with another column, or test it in a trigger.",
+    ))
 }
 
 /// A value that has been in the past stays there.
@@ -46,12 +84,11 @@ fn can_turn_false(node: &N) -> bool {
     })
 }
 
-fn changed_function(ran: &Ran) -> Option<Draft> {
-    let (function, before, now) = ran.altered().next()?;
+fn changed_function(ran: &Ran) -> Option<Id> {
+    let is_definition = matches!(ran.tree, N::CreateFunctionStmt(_) | N::AlterFunctionStmt(_));
+    let (function, before, now) = is_definition.then(|| ran.altered().next())??;
     let (old, new) = (before?.routine()?, now.routine()?);
-    let stores_result = |&id: &Id| ran.existed(id) && matches!(ran.model[id].kind, Kind::Index | Kind::Column);
-    let stale = ran.labels(ran.model.users(function).filter(stores_result))?;
-    let is_changed = new.volatility > old.volatility || !old.body.split_whitespace().eq(new.body.split_whitespace());
-    let message = format!("This changes {}, whose old results are stored in {stale}", ran.model.qualified_name(function));
-    is_changed.then(|| ran.draft(message, "Keep it IMMUTABLE. If any result differs, REINDEX each index and rewrite each column."))
+    ran.model.users(function).next()?;
+    (new.volatility > old.volatility || !old.body.split_whitespace().eq(new.body.split_whitespace()))
+        .then_some(function)
 }

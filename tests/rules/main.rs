@@ -1,0 +1,13 @@
+//! The analyzer's rules: what they report and what they leave alone, and whether PostgreSQL agrees.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod complaints;
+mod examples;
+mod explain;
+mod findings;
+mod performance;
+mod safety;
+mod settings;
+mod tool;
