@@ -15,11 +15,13 @@ mod typesetter;
 mod undo;
 mod witness;
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
-use crate::diagnostic::{Finding, Severity};
+use crate::diagnostic::{Finding, Place, Severity};
 use crate::project::{Layout, Project, minifier_rejection};
 use crate::rules::history::{environment, model_before};
 use crate::schema::{self, Event, Model, Simulation, What};
@@ -103,7 +105,8 @@ pub fn rewrite(project: &Project, index: usize, style: Style, cache: &Cache) -> 
         let original = Original::new(project, index, statements, model, |model, original| {
             plan.prelude = (style == Style::Undo).then(|| prelude::prelude(original, model, start)).flatten();
         });
-        let is_exempt = |_: &Event| false;
+        let silenced = silenced(&original, index, cache);
+        let is_exempt = |fault: &Event| silenced.contains(&fault.site.statement);
         let has_faults = original.simulation.faults().any(|fault| !is_exempt(fault));
         let found = has_faults.then(|| Search::run(&original, model, plan, &is_exempt)).flatten();
         conclude(&original, index, model, found.map(|(plan, _)| plan.changes(&original)).unwrap_or_default())
@@ -124,6 +127,18 @@ pub fn undo(project: &Project, index: usize, cache: &Cache) -> Result<Undo, Synt
         );
         writer.undo
     })
+}
+
+/// The statements whose faults a `pgtwice-ignore` comment covers, and which are therefore left alone.
+fn silenced(original: &Original, index: usize, cache: &Cache) -> BTreeSet<usize> {
+    let analysis = original
+        .text()
+        .contains("pgtwice-ignore")
+        .then(|| crate::rules::analyze(original.project, &[index], cache).pop());
+    let Some(analysis) = analysis.flatten() else { return BTreeSet::new() };
+    let reported: BTreeSet<&Place> = analysis.idempotency.issues.iter().map(|issue| &issue.place).collect();
+    let is_silent = |fault: &&Event| !reported.contains(&original.migration.script.place(fault.site.span.clone()));
+    original.simulation.faults().filter(is_silent).map(|fault| fault.site.statement).collect()
 }
 
 fn with_history<T: Send>(

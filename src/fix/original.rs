@@ -54,9 +54,13 @@ impl<'a> Original<'a> {
         inspect: impl FnOnce(&Model, &Self),
     ) -> Self {
         let (migration, environment) = (&project.migrations[index], crate::rules::history::environment(project));
-        let (start, script, mut recorder) = (model.mark(), migration.script.text(), Recorder::default());
+        let (start, script) = (model.mark(), migration.script.text());
+        let typesetter = Typesetter::new(script, project.layout);
+        let sets_sequences =
+            ["setval", "nextval", "restart"].iter().any(|word| typesetter.mentions(0..script.len(), word));
+        let mut recorder = Recorder { sets_sequences, statements: BTreeMap::new() };
         let simulation = schema::simulate(model, &environment, script, statements, &mut recorder);
-        let (typesetter, builds) = (Typesetter::new(script, project.layout), schema::schema_since(model, start));
+        let builds = schema::schema_since(model, start);
         let original = Self {
             project,
             migration,

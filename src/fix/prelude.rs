@@ -31,7 +31,7 @@ pub fn prelude(original: &Original, model: &Model, start: Mark) -> Option<Change
 
     let sets_session = |tree: &NodeEnum| matches!(tree, NodeEnum::VariableSetStmt(_) | NodeEnum::TransactionStmt(_));
     let first = original.statements.iter().find(|statement| !statement.tree.as_ref().is_some_and(sets_session))?;
-    let emptied = drops.iter().filter(|(id, _)| matches!(model[*id].kind, Kind::Table | Kind::Column));
+    let emptied = drops.iter().rev().filter(|(id, _)| matches!(model[*id].kind, Kind::Table | Kind::Column));
     let emptied: Vec<String> = emptied.map(|(id, _)| model.qualified_name(*id)).collect();
     let mut explanation = "Drops just what this migration creates.".to_owned();
     if !emptied.is_empty() {
@@ -45,7 +45,7 @@ pub fn prelude(original: &Original, model: &Model, start: Mark) -> Option<Change
         span: edit.span.clone(),
         edits: vec![edit],
         explanation,
-        confidence: Confidence::High,
+        confidence: Confidence::Medium,
     })
 }
 

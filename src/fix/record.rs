@@ -23,13 +23,14 @@ pub struct Recorded {
     pub made: Vec<(Kind, Name)>,
     /// It acts on a table that the history does not account for, where a generated name is a guess.
     pub on_unknown_table: bool,
-    /// For an `INSERT`: a rule or a deferrable key forbids `ON CONFLICT`.
+    /// For an `INSERT`: a rule, a deferrable key or a sequence rules out `ON CONFLICT`.
     pub forbids_on_conflict: bool,
 }
 
 /// By the start of their span.
-#[derive(Default)]
 pub struct Recorder {
+    /// The migration moves sequences itself, so values that a conflict burns would matter.
+    pub sets_sequences: bool,
     pub statements: BTreeMap<usize, Recorded>,
 }
 
@@ -48,7 +49,9 @@ impl Observer for Recorder {
         let target = node_as!(step.tree, InsertStmt)
             .and_then(|insert| Some((insert, scope.relation(insert.relation.as_ref()?)?)));
         let forbids_on_conflict = target.is_some_and(|(_, table)| {
-            model.children_of_kind(table, Kind::Rule).next().is_some()
+            let burns = self.sets_sequences && model.columns(table).any(|column| model.sequence_of(column).is_some());
+            burns
+                || model.children_of_kind(table, Kind::Rule).next().is_some()
                 || model.indexes(table).any(|id| model[id].index().is_some_and(|index| index.deferrable))
         });
         found.extend(

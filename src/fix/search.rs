@@ -201,7 +201,8 @@ impl<'a> Search<'a> {
                 // What a guarded statement makes may have been there before, which only the history can rule out.
                 let is_doubtful = !is_strict
                     && !witness.finds
-                    && (!original.project.history_known || witness.subject.kind == Kind::Schema);
+                    && (!original.project.history_known
+                        || witness.subject.kind == Kind::Schema && typesetter.mentions(holder.span.clone(), "exists"));
                 let cost = at.abs_diff(number)
                     + UNRELATED * usize::from(!is_related)
                     + WEAK * (usize::from(!is_strict && !is_related) + usize::from(is_doubtful));

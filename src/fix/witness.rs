@@ -65,12 +65,22 @@ pub fn witnesses(naming: Naming, changes: &[Change]) -> Vec<Witness> {
                 label: label.then(|| model.label(id)),
             })
         };
+        // A column that takes over an old one's name differs from it only by its type.
+        let by_type = || {
+            let blank = Object::new(now.kind, now.parent, "");
+            let (lookup, finds) = now
+                .data_type()
+                .filter(|_| is_spelled_out(model, id))
+                .and_then(|_| alterations(naming, id, &blank).into_iter().next())?;
+            Some(Witness { lookup, finds, subject: now.clone(), label: None })
+        };
         match change.before.as_deref() {
             None if now.dropped => {}
-            None => found.extend(present(now, false)),
+            None => found.extend(present(now, false).into_iter().chain(by_type())),
             Some(before) if now.dropped => found.extend(present(before, true)),
             Some(before) if (before.parent, &before.name) != (now.parent, &now.name) => {
                 found.extend(present(before, true).into_iter().chain(present(now, false)));
+                found.extend(by_type());
             }
             Some(_) if !is_spelled_out(model, id) => {}
             Some(before) => {

@@ -18,7 +18,11 @@ pub struct Case {
 }
 
 pub fn all() -> Vec<Case> {
-    let mut paths: Vec<_> = fs::read_dir(fixture("cases")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    in_folder("cases")
+}
+
+pub fn in_folder(folder: &str) -> Vec<Case> {
+    let mut paths: Vec<_> = fs::read_dir(fixture(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "sql"));
     paths.sort();
     paths

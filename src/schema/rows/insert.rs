@@ -33,9 +33,30 @@ impl Run<'_, '_> {
             self.object_if_new(Failure::new("42601", Cause::UsesMissing, message))?;
         }
         columns.truncate(source.names.len());
+        if self.is_rerun()
+            && self.sample(target.table).overflowed
+            && self.guards_itself(&target, &columns, &source, insert)?
+        {
+            return Ok(Rows::default());
+        }
         let stored = self.insert_rows(&target, &columns, source, insert.on_conflict_clause.as_deref())?;
         self.fire(target.table, Timing::Statement, INSERT, None, None);
         self.returning(&insert.returning_clause, stored)
+    }
+
+    /// Whether the source gives no rows once its own are stored, for a table too full to show that.
+    fn guards_itself(
+        &mut self,
+        target: &Target,
+        columns: &[Option<Id>],
+        source: &Rows,
+        insert: &pg::InsertStmt,
+    ) -> Outcome<bool> {
+        self.trial(|run| {
+            run.store(target.table, Sample::default());
+            run.insert_rows(target, columns, source.clone(), None)?;
+            Ok(insert.select_stmt.is_some() && run.query(&insert.select_stmt)?.rows.is_empty())
+        })
     }
 
     pub fn copy(&mut self, copy: &pg::CopyStmt) -> Outcome {

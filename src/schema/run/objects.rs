@@ -5,6 +5,8 @@ use crate::schema::model::{Id, Kind, Link, Object, TEMPORARY_SCHEMA, Use, digest
 use crate::schema::resolve::{Address, Missing, References};
 use crate::schema::{Cause, Failure, Idiom, What};
 
+const SYSTEM_COLUMNS: &[&str] = &["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guard {
     None,
@@ -77,8 +79,12 @@ impl Run<'_, '_> {
         if removed || certainly_absent && self.is_handled(&failure.sqlstate) {
             return Err(self.raise(failure));
         }
-        if address.kind == Kind::Column && certainly_absent && is_listed(blank.parent) && !self.is_rerun() {
-            self.object(&failure.sqlstate, cause, failure.message)?;
+        if address.host.is_some() && is_listed(blank.parent) {
+            // The name may now lead to another table than it did on the first run.
+            self.object_if_new(failure.clone())?;
+            if address.kind == Kind::Column && certainly_absent && !self.is_rerun() {
+                self.object(&failure.sqlstate, cause, failure.message)?;
+            }
         }
         Ok(self.model.add(Object { assumed: true, ..blank }))
     }
@@ -246,6 +252,9 @@ impl Run<'_, '_> {
             None if address.kind == Kind::Table => drop(self.require(&address)?),
             Some(host) if self.model[host].assumed && !removed && self.model.column(host, &address.name).is_none() => {
                 self.model.add(Object { assumed: true, ..Object::new(Kind::Column, host, &address.name) });
+            }
+            Some(host) if !self.model[host].assumed && !SYSTEM_COLUMNS.contains(&&*address.name) => {
+                self.object_if_new(self.missing(&address, Cause::UsesMissing))?;
             }
             // Most missing functions and types are built in, so only one that was here counts.
             _ if removed || !self.is_rerun() && self.model.named(&address.name).next().is_some() => {

@@ -1,0 +1,93 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{BINARY, Ran, Sandbox, each};
+
+const CURRENT: &str = "migrations/current.sql";
+
+fn without_server(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    let mut command = sandbox.command(BINARY);
+    command.env_remove("PGTWICE_PG_BIN").env("PGTWICE_PG_PATH", "");
+    Ran::of(command.env("DOCKER_HOST", format!("unix://{}/none.sock", sandbox.root.display())).args(args), "")
+}
+
+#[test]
+fn without_write_only_a_diff_is_printed() {
+    let sandbox = Sandbox::graphile(&[], "create table n ();\n");
+    let ran = sandbox.run(&["fix"]).exits(1).says("Verified on PostgreSQL");
+    assert_eq!(
+        ran.stdout,
+        format!("--- {CURRENT}\n+++ {CURRENT}\n@@ -1 +1 @@\n-create table n ();\n+create table if not exists n ();\n")
+    );
+    assert_eq!(sandbox.read(CURRENT), "create table n ();\n");
+}
+
+#[test]
+fn write_keeps_the_mode_and_the_byte_order_mark() {
+    let sandbox = Sandbox::with(&[("migrations/1_a.sql", "\u{feff}create table n ();")]);
+    let path = sandbox.root.join("migrations/1_a.sql");
+    fs::set_permissions(&path, Permissions::from_mode(0o640)).unwrap();
+    sandbox.run(&["fix", "--write"]).exits(0).says("checksums");
+    assert_eq!(sandbox.read("migrations/1_a.sql"), "\u{feff}create table if not exists n ();");
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o640);
+    sandbox.run(&["fix"]).exits(0).says("Nothing to fix");
+}
+
+#[test]
+fn a_committed_migration_is_shown_but_never_written() {
+    let (sandbox, file) = (Sandbox::graphile(&["create table n ();"], ""), "migrations/committed/000001.sql");
+    let before = sandbox.read(file);
+    assert_eq!(sandbox.data(&["fix", file])["fixedSql"], before.replace("table n", "table if not exists n"));
+    sandbox.run(&["fix", file, "--write", "--no-verify"]).exits(2).says("uncommit");
+    assert_eq!(sandbox.read(file), before);
+}
+
+#[test]
+fn edits_land_in_the_right_file() {
+    let sandbox = Sandbox::with(&[
+        (".gmrc", "{}"),
+        ("migrations/current/1-a.sql", "create table a (id int);\n"),
+        ("migrations/current/2-b.sql", "select 1;\n--! include view.sql\n"),
+        ("migrations/current/3-c.sql", "\ncreate type c as enum ();"),
+        ("migrations/fixtures/view.sql", "create view v as select id from a;\n"),
+    ]);
+    let fix = sandbox.data(&["fix", "--write"]);
+    assert_eq!(each(&fix["files"], "file").len(), 4);
+    assert_eq!(sandbox.read("migrations/current/1-a.sql"), "create table if not exists a (id int);\n");
+    assert_eq!(sandbox.read("migrations/current/2-b.sql"), "select 1;\n--! include view.sql\n");
+    assert_eq!(sandbox.read("migrations/fixtures/view.sql"), "create or replace view v as select id from a;\n");
+    assert!(sandbox.read("migrations/current/3-c.sql").ends_with("null;\nend $$;"));
+    sandbox.run(&["test"]).exits(0);
+}
+
+#[test]
+fn with_no_server_the_diff_is_unverified_and_write_asks() {
+    let sandbox = Sandbox::graphile(&[], "create table n ();\n");
+    without_server(&sandbox, &["fix"]).exits(1).says("+create table if not exists").says("Unverified");
+    without_server(&sandbox, &["fix", "--write"]).exits(2).says("--no-verify");
+    assert_eq!(sandbox.read(CURRENT), "create table n ();\n");
+    without_server(&sandbox, &["fix", "--write", "--no-verify"]).exits(0);
+    assert_eq!(sandbox.read(CURRENT), "create table if not exists n ();\n");
+}
+
+#[test]
+fn a_fix_that_fails_its_proof_is_withheld() {
+    // The model does not follow event triggers.
+    let history = "create table log (tag text);
+        create function note() returns event_trigger language plpgsql as 'begin insert into log values (tg_tag); end';
+        create event trigger note on ddl_command_start execute function note();";
+    let sandbox = Sandbox::graphile(&[history], "create table n ();\n");
+    sandbox.run(&["fix", "--write"]).exits(1).says("withheld");
+    assert_eq!(sandbox.read(CURRENT), "create table n ();\n");
+}
+
+#[test]
+fn standard_input_is_filtered() {
+    let sandbox = Sandbox::graphile(&[], "");
+    assert_eq!(
+        sandbox.run_with_input(&["fix", "-"], "create table n ();").exits(0).stdout,
+        "create table if not exists n ();"
+    );
+    let broken = sandbox.run_with_input(&["fix", "-"], "creat table n ();").exits(1).says("unexpected token 'creat'");
+    assert_eq!(broken.stdout, "creat table n ();");
+}

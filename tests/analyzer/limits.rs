@@ -1,0 +1,47 @@
+use crate::support::Sandbox;
+
+fn verdict(sql: &str) -> serde_json::Value {
+    let history = "create table t (id int primary key, b text); create table log (id serial primary key, b text);";
+    Sandbox::graphile(&[history], sql).data(&["analyze"])["idempotency"]["verdict"].take()
+}
+
+#[test]
+fn deep_expressions_are_judged_or_called_unknown() {
+    let chain = |links: usize| format!("update t set b = b{};", " || 'x'".repeat(links));
+    assert_eq!(verdict(&chain(4000)), "not-idempotent");
+    assert_eq!(verdict(&chain(5000)), "unknown");
+    assert_eq!(verdict(&chain(200_000)), "unknown");
+    assert_eq!(verdict(&format!("select {}1{};", "(select ".repeat(1000), ")".repeat(1000))), "idempotent");
+}
+
+#[test]
+fn endless_loops_and_recursion_end() {
+    assert_eq!(verdict("do $$ begin loop perform 1; end loop; end $$;"), "unknown");
+    assert_eq!(
+        verdict("do $$ declare s text := 'x'; begin for i in 1..200 loop s := s || s; end loop; end $$;"),
+        "idempotent"
+    );
+    let recursive = "create or replace function f() returns void language plpgsql as 'begin perform f(); perform f(); end'; select f();";
+    assert_eq!(verdict(recursive), "unknown");
+}
+
+#[test]
+fn more_rows_than_the_sample_holds_get_the_same_verdict() {
+    let many = |line: &str| (0..300).map(|number| line.replace('#', &number.to_string())).collect::<String>();
+    assert_eq!(verdict(&many("insert into t values (#, 'x') on conflict do nothing;\n")), "idempotent");
+    assert_eq!(
+        verdict(&many("insert into t select #, 'x' where not exists (select from t where id = #);\n")),
+        "idempotent"
+    );
+    assert_eq!(
+        verdict(&many("insert into log (b) select '#' where not exists (select from log where b = '#');\n")),
+        "idempotent"
+    );
+    assert_eq!(verdict(&many("insert into log (b) values ('#') on conflict do nothing;\n")), "not-idempotent");
+    let updates = many("update t set b = 'x' where id = #;\n");
+    assert_eq!(verdict(&updates), "idempotent");
+    assert_eq!(verdict(&(updates + "update t set b = b || 'x' where id = -1;")), "not-idempotent");
+    let rows: Vec<String> = (0..5000).map(|number| format!("({number}, 'x')")).collect();
+    assert_eq!(verdict(&format!("insert into t values {};", rows.join(", "))), "not-idempotent");
+    assert_eq!(verdict(&format!("insert into t values {} on conflict do nothing;", rows.join(", "))), "idempotent");
+}

@@ -1,0 +1,14 @@
+//! The analyzer's verdicts and the fixer's rewrites, each held against PostgreSQL.
+
+#[path = "../support/cases.rs"]
+mod cases;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fix_cases;
+mod fix_text;
+mod fix_write;
+mod generated;
+mod history;
+mod limits;
+mod verdicts;

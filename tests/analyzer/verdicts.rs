@@ -1,0 +1,99 @@
+use rayon::prelude::*;
+
+use crate::cases::{self, Case};
+use crate::support::{Sandbox, each};
+
+pub fn every_case() -> Vec<Case> {
+    cases::all().into_iter().chain(cases::in_folder("more-cases")).collect()
+}
+
+fn issues(history: &str, migration: &str) -> Vec<(String, u64, String)> {
+    let data = Sandbox::graphile(&[history], migration).data(&["analyze"]);
+    let describe = |issue: &serde_json::Value| {
+        (
+            issue["issue"].as_str().unwrap().into(),
+            issue["line"].as_u64().unwrap(),
+            issue["message"].as_str().unwrap().into(),
+        )
+    };
+    data["idempotency"]["issues"].as_array().unwrap().iter().map(describe).collect()
+}
+
+#[test]
+fn every_case_gets_the_verdict_of_postgresql() {
+    let miss = |case: &Case| {
+        let result = &case.sandbox().data(&["analyze"])["idempotency"];
+        let expected = match (case.get("static"), case.get("rerun")) {
+            ("", "idempotent") => "idempotent",
+            ("", _) => "not-idempotent",
+            (verdict, _) => verdict,
+        };
+        let has_finding =
+            case.get("finding").is_empty() || each(&result["issues"], "issue").contains(&case.get("finding").into());
+        (result["verdict"] != expected || !has_finding).then(|| format!("{}: {result}", case.name))
+    };
+    let misses: Vec<String> = every_case().par_iter().filter_map(miss).collect();
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+#[test]
+fn the_further_cases_are_labelled_as_postgresql_behaves() {
+    let cases: Vec<Case> = cases::in_folder("more-cases").into_iter().filter(|case| case.runs_on(14)).collect();
+    cases::assert_verdicts(&cases, &["test"]);
+}
+
+#[test]
+fn all_faults_show_at_once_each_under_its_rule() {
+    let migration =
+        "create table n (id int);\ncreate index i on t (a);\nalter table t add b int, drop a cascade;\ndrop table old;";
+    let found = issues("create table t (a int); create table old ();", migration);
+    let rules: Vec<(&str, u64)> = found.iter().map(|(rule, line, _)| (rule.as_str(), *line)).collect();
+    let expected = [
+        ("non_idempotent_table_creation", 1),
+        ("missing_on_rerun", 2),
+        ("non_idempotent_column_addition", 3),
+        ("non_idempotent_object_drop", 3),
+        ("non_idempotent_table_drop", 4),
+    ];
+    assert_eq!(rules, expected);
+}
+
+#[test]
+fn a_finding_points_into_a_do_block_and_at_the_call_of_a_helper() {
+    let helper = "create function make(name text) returns void language plpgsql as
+                  $$ begin execute format('create table %I ()', name); end $$;";
+    let found = issues(helper, "do $$ begin\n  perform 1;\n  create table n ();\nend $$;\nselect make('m');");
+    assert_eq!(found.iter().map(|(_, line, _)| *line).collect::<Vec<_>>(), [3, 5]);
+    assert!(found[1].2.contains("table public.m already exists"), "{found:?}");
+}
+
+#[test]
+fn what_cannot_be_followed_is_unknown_and_named() {
+    let sandbox = Sandbox::graphile(&["create table t (at date);"], "select create_hypertable('t', 'at');");
+    let result = &sandbox.data(&["analyze"])["idempotency"];
+    assert_eq!(result["verdict"], "unknown");
+    assert!(each(&result["issues"], "message")[0].contains("create_hypertable"), "{result}");
+}
+
+#[test]
+fn a_timestamp_that_a_trigger_maintains_is_no_error() {
+    let history = "create table t (a int, at timestamptz);
+        create function stamp() returns trigger language plpgsql as 'begin new.at := now(); return new; end';
+        create trigger stamp before update on t for each row execute function stamp();";
+    let result = &Sandbox::graphile(&[history], "update t set a = 1 where a < 5;").data(&["analyze"])["idempotency"];
+    assert_eq!(each(&result["issues"], "severity"), ["note"]);
+}
+
+#[test]
+fn the_safe_patterns_are_listed() {
+    let migration = "drop table if exists n;
+        create table n (id int primary key);
+        create or replace view v as select 1;
+        create schema if not exists s;
+        do $$ begin create type e as enum (); exception when duplicate_object then null; end $$;
+        do $$ begin if to_regclass('m') is null then create table m (); end if; end $$;";
+    let patterns = &Sandbox::graphile(&[], migration).data(&["analyze"])["idempotency"]["patterns"];
+    let expected = ["IF EXISTS", "undo then redo", "OR REPLACE", "IF NOT EXISTS", "exception guard", "catalog guard"];
+    assert_eq!(each(patterns, "pattern"), expected);
+    assert_eq!(each(patterns, "line"), ["1", "2", "3", "4", "5", "6"]);
+}
