@@ -131,9 +131,8 @@ fn subjects(model: &Model, since: Mark) -> FxHashMap<Id, Mark> {
 fn describe_all(model: &Model, start: Mark, subjects: &FxHashMap<Id, Mark>) -> Descriptions {
     let is_shown = |id: Id| {
         let object = &model[id];
-        !object.dropped
-            && !matches!(object.kind, Kind::Root | Kind::Contents)
-            && !(object.assumed && subjects[&id].precedes(id))
+        let is_guess = object.assumed && subjects[&id].precedes(id);
+        !(object.dropped || is_guess || matches!(object.kind, Kind::Root | Kind::Contents))
     };
     let shown = subjects.iter().filter(|(id, _)| is_shown(**id));
     shown.map(|(&id, &touched)| (model.label(id), describe(model, start, id, touched))).collect()

@@ -138,11 +138,11 @@ impl Run<'_, '_> {
         if let Some(index) = adopted {
             return self.adopt_index(index, object);
         }
-        let defers = |c: &&Box<pg::Constraint>| {
+        let defers = |c: &pg::Constraint| {
             matches!(c.contype(), pg::ConstrType::ConstrAttrDeferrable | pg::ConstrType::ConstrAttrDeferred)
         };
         let deferrable =
-            written.deferrable || column.is_some_and(|c| each_as!(c.constraints, Constraint).any(|c| defers(&c)));
+            written.deferrable || column.is_some_and(|c| each_as!(c.constraints, Constraint).any(|c| defers(c)));
         let nulls_equal = written.nulls_not_distinct;
         let detail = Index { table, columns, unique: true, nulls_equal, deferrable, ..Index::default() };
         let index = Object::new(Kind::Index, schema, &name)

@@ -1,0 +1,183 @@
+//! What an expression or a query uses, as PostgreSQL finds out before it runs one.
+
+mod operands;
+mod queries;
+
+use super::{Address, Scope};
+use crate::schema::model::{BaseType, Category, DataType, Id, Kind, Name};
+use crate::sql::ast::{self, AsTree, NodeEnum, pg};
+
+pub struct References<'a> {
+    scope: Scope<'a>,
+    /// Tells a PL/pgSQL variable from a column.
+    is_variable: &'a dyn Fn(&str) -> bool,
+    /// The sources in sight, outermost query first.
+    levels: Vec<Vec<Source>>,
+    ctes: Vec<Source>,
+    pub used: Vec<Id>,
+    pub missing: Vec<Missing>,
+    /// Columns that an operator or a function takes, so that their type matters.
+    pub typed: Vec<(Id, Category)>,
+    /// Literals that the type they meet does not accept, each with that type's name.
+    pub misfits: Vec<(String, String)>,
+    /// Literals that are read as an enum, each with that enum.
+    pub labels: Vec<(Id, String)>,
+}
+
+#[derive(Debug)]
+pub struct Missing {
+    pub address: Address,
+    /// For a column, the only relation that could hold it.
+    pub host: Option<Id>,
+}
+
+/// A column of a query's result.
+#[derive(Debug, Clone)]
+pub struct Output {
+    pub name: Name,
+    pub data_type: Option<DataType>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Source {
+    alias: Name,
+    relation: Option<Id>,
+    outputs: Vec<Output>,
+    /// It may have further columns.
+    open: bool,
+}
+
+impl<'a> References<'a> {
+    pub fn new(scope: Scope<'a>, is_variable: &'a dyn Fn(&str) -> bool) -> Self {
+        let (used, missing, typed, misfits, labels) = Default::default();
+        Self { scope, is_variable, levels: vec![Vec::new()], ctes: Vec::new(), used, missing, typed, misfits, labels }
+    }
+
+    /// Brings a relation's columns into sight, for the expressions that follow.
+    pub fn see(&mut self, relation: Id, alias: &str) {
+        let open = self.scope.model[relation].assumed;
+        self.add_source(Source { alias: alias.into(), relation: Some(relation), outputs: Vec::new(), open });
+    }
+
+    pub fn type_name(&mut self, written: &pg::TypeName) -> DataType {
+        let data_type = self.scope.data_type(written);
+        self.used.extend(self.scope.provider(&data_type));
+        if matches!(&data_type.base, BaseType::Named(name) if !DataType::is_built_in(name)) && !written.pct_type {
+            self.missing.push(Missing { address: Address::listed(Kind::Type, &written.names), host: None });
+        }
+        data_type
+    }
+
+    /// Any expression or statement. Returns its type where that is plain to see.
+    pub fn visit(&mut self, node: &impl AsTree) -> Option<DataType> {
+        use pg::a_const::Val;
+        match node.tree()? {
+            NodeEnum::ColumnRef(reference) => return self.column(&reference.fields).1,
+            NodeEnum::AConst(constant) => match constant.val {
+                Some(Val::Ival(_)) => return Some(DataType::named("int4")),
+                Some(Val::Boolval(_)) => return Some(DataType::named("bool")),
+                _ => {}
+            },
+            NodeEnum::TypeCast(cast) => {
+                self.visit(&cast.arg);
+                let data_type = self.type_name(cast.type_name.as_ref()?);
+                self.literal(&cast.arg, &data_type);
+                return Some(data_type);
+            }
+            NodeEnum::FuncCall(call) => return self.call(call),
+            NodeEnum::AExpr(operation) => self.operation(operation),
+            NodeEnum::BoolExpr(operation) => operation.args.iter().for_each(|operand| drop(self.operand(operand))),
+            NodeEnum::CaseExpr(case) => self.case(case),
+            NodeEnum::IndexElem(key) => {
+                let class = Some(ast::last_name(&key.opclass)).filter(|class| !class.is_empty());
+                self.used.extend(class.and_then(|class| {
+                    self.scope.lookup(Kind::OperatorClass, None, class).or_else(|| self.scope.extension_with(class))
+                }));
+                drop(if key.name.is_empty() { self.visit(&key.expr) } else { self.unqualified(&key.name).1 });
+            }
+            NodeEnum::StatsElem(key) if !key.name.is_empty() => drop(self.unqualified(&key.name)),
+            NodeEnum::SelectStmt(_)
+            | NodeEnum::InsertStmt(_)
+            | NodeEnum::UpdateStmt(_)
+            | NodeEnum::DeleteStmt(_)
+            | NodeEnum::MergeStmt(_) => drop(self.query(node)),
+            other => ast::for_each_child(other, &mut |child| drop(self.visit(child))),
+        }
+        None
+    }
+
+    pub fn visit_all(&mut self, nodes: &[pg::Node]) {
+        nodes.iter().for_each(|node| drop(self.visit(node)));
+    }
+
+    fn column_of(&mut self, relation: Id, name: &str) -> Option<Id> {
+        let found = self.scope.model.column(relation, name);
+        self.used.extend(found);
+        if found.is_none() {
+            let host = Address::plain(Kind::Table, &self.scope.model[relation].name);
+            self.missing.push(Missing { address: host.child(Kind::Column, name), host: Some(relation) });
+        }
+        found
+    }
+
+    fn column(&mut self, fields: &[pg::Node]) -> (Option<Id>, Option<DataType>) {
+        match ast::strings(fields)[..] {
+            [first, ..] if (self.is_variable)(first) => (None, None),
+            _ if ast::last_name(fields).is_empty() => (None, None),
+            [.., alias, name] => {
+                let source = self.levels.iter().flatten().rfind(|source| *source.alias == *alias);
+                match source.map(|source| (source.relation, source.output_type(name))) {
+                    Some((Some(relation), _)) => self.with_type(|this| this.column_of(relation, name)),
+                    Some((None, data_type)) => (None, data_type),
+                    None => (None, None),
+                }
+            }
+            [name] => self.unqualified(name),
+            [] => (None, None),
+        }
+    }
+
+    fn unqualified(&mut self, name: &str) -> (Option<Id>, Option<DataType>) {
+        let model = self.scope.model;
+        let sources = || self.levels.iter().rev().flatten();
+        for source in sources() {
+            if let Some(column) = source.relation.and_then(|relation| model.column(relation, name)) {
+                self.used.push(column);
+                return (Some(column), model[column].data_type().cloned());
+            }
+            if *source.alias == *name || source.outputs.iter().any(|output| *output.name == *name) {
+                return (None, source.output_type(name));
+            }
+        }
+        let mut relations: Vec<Id> = sources().filter_map(|source| source.relation).collect();
+        relations.dedup();
+        match relations[..] {
+            _ if sources().any(|source| source.open && source.relation.is_none()) => {}
+            [only] => drop(self.column_of(only, name)),
+            _ => self.missing.push(Missing { address: Address::plain(Kind::Column, name), host: None }),
+        }
+        (None, None)
+    }
+
+    fn with_type(&mut self, find: impl FnOnce(&mut Self) -> Option<Id>) -> (Option<Id>, Option<DataType>) {
+        let column = find(self);
+        (column, column.and_then(|id| self.scope.model[id].data_type().cloned()))
+    }
+}
+
+impl Source {
+    fn output_type(&self, name: &str) -> Option<DataType> {
+        self.outputs.iter().find(|output| *output.name == *name)?.data_type.clone()
+    }
+}
+
+/// Applies a list of column aliases.
+pub fn renamed(mut outputs: Vec<Output>, aliases: &[pg::Node]) -> Vec<Output> {
+    for (at, alias) in ast::strings(aliases).into_iter().enumerate() {
+        match outputs.get_mut(at) {
+            Some(output) => output.name = alias.into(),
+            None => outputs.push(Output { name: alias.into(), data_type: None }),
+        }
+    }
+    outputs
+}

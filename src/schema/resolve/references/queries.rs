@@ -1,0 +1,215 @@
+//! The sources and results of queries and writes.
+
+use super::{Missing, Output, References, Source, renamed};
+use crate::schema::model::{Category, Id, Kind, Name};
+use crate::schema::resolve::{Address, Scope, column_name, output_name};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
+
+impl References<'_> {
+    /// The result's columns, and whether there may be more.
+    pub fn query(&mut self, node: &impl AsTree) -> (Vec<Output>, bool) {
+        self.nested(|this| match node.tree() {
+            Some(NodeEnum::SelectStmt(select)) => this.select(select),
+            Some(NodeEnum::InsertStmt(insert)) => {
+                this.with(&insert.with_clause);
+                this.query(&insert.select_stmt);
+                let target = this.target(&insert.relation, &insert.cols);
+                this.inserted_literals(target, insert);
+                if let Some(conflict) = &insert.on_conflict_clause {
+                    conflict.infer.iter().for_each(|arbiter| this.visit_all(&arbiter.index_elems));
+                    target.into_iter().for_each(|table| this.see(table, "excluded"));
+                    this.assignments(target, &conflict.target_list);
+                    this.visit(&conflict.where_clause);
+                }
+                this.outputs(ast::returned(&insert.returning_clause))
+            }
+            Some(NodeEnum::UpdateStmt(update)) => {
+                this.with(&update.with_clause);
+                let target = this.target(&update.relation, &[]);
+                update.from_clause.iter().for_each(|item| this.source(item));
+                this.assignments(target, &update.target_list);
+                this.operand(&update.where_clause);
+                this.outputs(ast::returned(&update.returning_clause))
+            }
+            Some(NodeEnum::DeleteStmt(delete)) => {
+                this.with(&delete.with_clause);
+                this.target(&delete.relation, &[]);
+                delete.using_clause.iter().for_each(|item| this.source(item));
+                this.operand(&delete.where_clause);
+                this.outputs(ast::returned(&delete.returning_clause))
+            }
+            Some(NodeEnum::MergeStmt(merge)) => {
+                this.with(&merge.with_clause);
+                let target = this.target(&merge.relation, &[]);
+                this.source(&merge.source_relation);
+                this.visit(&merge.join_condition);
+                for clause in each_as!(merge.merge_when_clauses, MergeWhenClause) {
+                    this.visit(&clause.condition);
+                    this.assignments(target, &clause.target_list);
+                    this.visit_all(&clause.values);
+                }
+                this.outputs(ast::returned(&merge.returning_clause))
+            }
+            _ => (Vec::new(), true),
+        })
+    }
+
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let ctes = self.ctes.len();
+        self.levels.push(Vec::new());
+        let result = work(self);
+        self.levels.pop();
+        self.ctes.truncate(ctes);
+        result
+    }
+
+    pub(super) fn add_source(&mut self, source: Source) {
+        self.levels.last_mut().into_iter().zip([source]).for_each(|(level, source)| level.push(source));
+    }
+
+    fn select(&mut self, select: &pg::SelectStmt) -> (Vec<Output>, bool) {
+        self.with(&select.with_clause);
+        if let (Some(left), Some(right)) = (&select.larg, &select.rarg) {
+            self.nested(|this| this.select(right));
+            return self.nested(|this| this.select(left));
+        }
+        if let Some(first) = select.values_lists.first() {
+            self.visit_all(&select.values_lists);
+            let column = |number| Output { name: format!("column{number}").into(), data_type: None };
+            return ((1..=ast::items(first).len()).map(column).collect(), false);
+        }
+        select.from_clause.iter().for_each(|item| self.source(item));
+        let (outputs, open) = self.outputs(&select.target_list);
+        self.operand(&select.where_clause);
+        self.visit(&select.having_clause);
+        // These clauses may also name an output.
+        self.add_source(Source { outputs: outputs.clone(), ..Source::default() });
+        for clause in [&select.group_clause, &select.sort_clause, &select.distinct_clause, &select.window_clause] {
+            self.visit_all(clause);
+        }
+        (outputs, open)
+    }
+
+    fn with(&mut self, clause: &Option<pg::WithClause>) {
+        for cte in each_as!(ast::ctes(clause), CommonTableExpr) {
+            let alias: Name = cte.ctename.as_str().into();
+            if clause.as_ref().is_some_and(|with| with.recursive) {
+                self.ctes.push(Source { alias: alias.clone(), open: true, ..Source::default() });
+            }
+            let (outputs, open) = self.query(&cte.ctequery);
+            self.ctes.push(Source { alias, relation: None, outputs: renamed(outputs, &cte.aliascolnames), open });
+        }
+    }
+
+    fn source(&mut self, item: &impl AsTree) {
+        let (source, alias) = match item.tree() {
+            Some(NodeEnum::RangeVar(name)) => {
+                let cte = self.ctes.iter().rfind(|cte| name.schemaname.is_empty() && *cte.alias == name.relname);
+                match cte.cloned() {
+                    Some(cte) => (cte, &name.alias),
+                    None => {
+                        self.relation(name);
+                        return;
+                    }
+                }
+            }
+            Some(NodeEnum::RangeSubselect(subquery)) => {
+                let (outputs, open) = self.query(&subquery.subquery);
+                (Source { outputs, open, ..Source::default() }, &subquery.alias)
+            }
+            Some(NodeEnum::JoinExpr(join)) => {
+                self.source(&join.larg);
+                self.source(&join.rarg);
+                self.visit(&join.quals);
+                ast::strings(&join.using_clause).into_iter().for_each(|name| drop(self.unqualified(name)));
+                let Some(_) = &join.alias else { return };
+                (Source { open: true, ..Source::default() }, &join.alias)
+            }
+            Some(NodeEnum::RangeTableSample(sampled)) => return self.source(&sampled.relation),
+            Some(NodeEnum::RangeFunction(function)) => {
+                self.visit_all(&function.functions);
+                (Source { open: true, ..Source::default() }, &function.alias)
+            }
+            _ => (Source { open: true, ..Source::default() }, &None),
+        };
+        self.add_source(match alias {
+            Some(alias) => Source {
+                alias: alias.aliasname.as_str().into(),
+                outputs: renamed(source.outputs, &alias.colnames),
+                ..source
+            },
+            None => source,
+        });
+    }
+
+    fn relation(&mut self, name: &pg::RangeVar) -> Option<Id> {
+        let alias = name.alias.as_ref().map_or(&name.relname, |alias| &alias.aliasname);
+        let found = self.scope.relation(name);
+        self.used.extend(found);
+        match found {
+            Some(relation) if name.alias.as_ref().is_none_or(|alias| alias.colnames.is_empty()) => {
+                self.see(relation, alias);
+            }
+            _ => self.add_source(Source { alias: alias.as_str().into(), open: true, ..Source::default() }),
+        }
+        if found.is_none() && !Scope::is_system_relation(name) {
+            self.missing.push(Missing { address: Address::relation(Kind::Table, name), host: None });
+        }
+        found
+    }
+
+    fn target(&mut self, name: &Option<pg::RangeVar>, columns: &[pg::Node]) -> Option<Id> {
+        let target = self.relation(name.as_ref()?);
+        self.assignments(target, columns);
+        target
+    }
+
+    fn assignments(&mut self, table: Option<Id>, assignments: &[pg::Node]) {
+        for assignment in each_as!(assignments, ResTarget) {
+            let given = self.visit(&assignment.val);
+            let Some(column) = table.and_then(|table| self.column_of(table, &assignment.name)) else { continue };
+            let Some(taken) = self.scope.model[column].data_type().filter(|_| assignment.indirection.is_empty()) else {
+                continue;
+            };
+            self.literal(&assignment.val, taken);
+            let category = taken.category(self.scope.model);
+            if category != Category::Text && given.is_some_and(|given| given.category(self.scope.model) != category) {
+                self.misfits.push((format!("the value for {}", assignment.name), taken.display(self.scope.model)));
+            }
+        }
+    }
+
+    fn inserted_literals(&mut self, table: Option<Id>, insert: &pg::InsertStmt) {
+        let (Some(table), Some(select)) = (table, node_as!(&insert.select_stmt, SelectStmt)) else { return };
+        let model = self.scope.model;
+        let columns = self.scope.inserted_columns(table, &insert.cols);
+        for (value, column) in select.values_lists.iter().flat_map(|row| ast::items(row).iter().zip(&columns)) {
+            column.and_then(|id| model[id].data_type()).into_iter().for_each(|taken| self.literal(value, taken));
+        }
+    }
+
+    fn outputs(&mut self, targets: &[pg::Node]) -> (Vec<Output>, bool) {
+        let (mut outputs, mut open) = (Vec::new(), false);
+        let model = self.scope.model;
+        for node in targets {
+            let Some(target) = node_as!(node, ResTarget) else { continue };
+            let Some(star) = node_as!(&target.val, ColumnRef).filter(|_| column_name(&target.val).is_none()) else {
+                let name = output_name(node).unwrap_or("?column?").into();
+                outputs.push(Output { name, data_type: self.visit(&target.val) });
+                continue;
+            };
+            let alias = ast::strings(&star.fields).pop();
+            let level = self.levels.last().into_iter().flatten();
+            for source in level.filter(|source| alias.is_none_or(|alias| *source.alias == *alias)) {
+                for column in source.relation.into_iter().flat_map(|relation| model.columns(relation)) {
+                    self.used.push(column);
+                    let (name, data_type) = (model[column].name.clone(), model[column].data_type().cloned());
+                    outputs.push(Output { name, data_type });
+                }
+                outputs.extend_from_slice(&source.outputs);
+                open |= source.open;
+            }
+        }
+        (outputs, open)
+    }
+}
