@@ -9,7 +9,7 @@ test: setup
 	cargo test --locked
 
 lint:
-	cargo fmt --check
+	git ls-files -z "*.rs" | xargs -0 rustfmt --edition 2024 --check
 	cargo clippy --locked --all-targets -- -D warnings
 
 install: setup

@@ -15,11 +15,12 @@ mod session;
 mod test;
 mod validate;
 
+use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use session::{GlobalArgs, Session};
 
 const EXAMPLES: &str = "\
@@ -75,7 +76,9 @@ pub fn main() -> ExitCode {
         Err(error) => return output::usage(&error),
     };
     let format = cli.global.format;
-    match Session::new(cli.global).and_then(|session| run(&session, &cli.command)) {
+    let work = AssertUnwindSafe(|| run(&Session::new(cli.global)?, &cli.command));
+    let bug = |_| Err(Error::new(ErrorCode::Internal, "pgtwice met a bug of its own. Please report it."));
+    match std::panic::catch_unwind(work).unwrap_or_else(bug) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => output::failure(format, &error),

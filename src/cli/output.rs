@@ -2,7 +2,9 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 
 use super::Session;
@@ -89,6 +91,7 @@ pub fn notice(text: &str) {
 }
 
 pub fn failure(format: Format, error: &Error) -> ExitCode {
+    let error = &Error::new(error.code, without_passwords(&error.message));
     if format != Format::Json || print_json(&json::failure(error)).is_err() {
         let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD, "error:"), printable(&error.message));
     }
@@ -104,8 +107,18 @@ pub fn usage(error: &clap::Error) -> ExitCode {
         let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         return failure(Format::Json, &Error::new(ErrorCode::Usage, cause));
     }
-    let _ = error.print();
-    if error.use_stderr() { ExitCode::from(COULD_NOT) } else { ExitCode::SUCCESS }
+    if !error.use_stderr() {
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    let _ = write!(anstream::stderr(), "{}", without_passwords(&error.render().ansi().to_string()));
+    ExitCode::from(COULD_NOT)
+}
+
+/// A connection string in the wrong place on the command line comes back in the error, even as a path.
+fn without_passwords(text: &str) -> String {
+    static IN_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(postgres(?:ql)?:/+[^:/\s]*:)\S*@").expect("valid"));
+    IN_URL.replace_all(text, "$1***@").into_owned()
 }
 
 /// A reader that has seen enough, as `head` has, is no failure.

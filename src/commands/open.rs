@@ -27,7 +27,7 @@ pub struct Selection {
 /// The project that a folder is, or is in.
 pub fn project(folder: &Path, options: &LoadOptions) -> Result<Project> {
     let project = load(folder, options)?;
-    if !project.history_known {
+    if !project.history_known && folder.is_file() {
         let message = format!("{} is a file outside any project; a folder is needed here.", folder.display());
         return Err(Error::new(ErrorCode::NoProject, message));
     }

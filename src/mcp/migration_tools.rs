@@ -17,6 +17,7 @@ use crate::commands::test::{self, TestResult};
 use crate::commands::validate::{self, MigrationReport, Request, Scope, Validation};
 use crate::fix::Style;
 use crate::report::plain_line;
+use crate::rules::Analysis;
 use crate::runner::DEFAULT_ITERATIONS;
 
 #[derive(Deserialize, JsonSchema)]
@@ -188,7 +189,11 @@ impl Server {
     }
 }
 
-impl Fit for AnalyzeResult {}
+impl Fit for AnalyzeResult {
+    fn worst_first(&mut self) {
+        drop_locks(&mut self.analysis);
+    }
+}
 
 impl Fit for FixResult {}
 
@@ -197,7 +202,13 @@ impl Fit for TestResult {}
 impl Fit for Validation {
     fn worst_first(&mut self) {
         self.migrations.sort_by_cached_key(MigrationReport::badness);
+        self.migrations.iter_mut().for_each(|migration| drop_locks(&mut migration.analysis));
     }
+}
+
+/// The locks that matter are findings too.
+fn drop_locks(analysis: &mut Analysis) {
+    analysis.performance.iter_mut().for_each(|performance| performance.locks.clear());
 }
 
 fn yes() -> bool {

@@ -19,7 +19,7 @@ const KEPT_WHOLE: [&str; 4] = ["fixedSql", "sql", "files", "details"];
 
 /// A tool's result.
 pub trait Fit: Serialize + JsonSchema + Send + 'static {
-    /// Puts first, in each list, what an agent needs most. Findings are sorted anyway.
+    /// For a long result: puts first what an agent needs most, and drops what it can do without. Findings are sorted anyway.
     fn worst_first(&mut self) {}
 }
 
@@ -46,13 +46,13 @@ struct Fitted<T> {
 
 impl<T: Fit> Reply<T> {
     pub fn new(mut result: T, notices: Vec<String>) -> Result<Self> {
-        let mut whole = to_json(&result)?;
+        let original = to_json(&result)?;
         let mut fitted = Fitted { truncated: false, totals: BTreeMap::new(), result: Value::Null };
-        if size(&whole) <= BUDGET_BYTES {
-            fitted.result = whole;
+        if size(&original) <= BUDGET_BYTES {
+            fitted.result = original;
         } else {
             result.worst_first();
-            whole = to_json(&result)?;
+            let whole = to_json(&result)?;
             for keep in std::iter::successors(Some(MOST_ITEMS), |&keep| (keep > 1).then_some(keep * 3 / 4)) {
                 fitted.totals.clear();
                 fitted.result = shrink(&whole, keep, Some(""), &mut fitted.totals);
@@ -60,7 +60,7 @@ impl<T: Fit> Reply<T> {
                     break;
                 }
             }
-            fitted.truncated = fitted.result != whole;
+            fitted.truncated = fitted.result != original;
         }
         Ok(Self { json: to_json(&Success::new(fitted, notices))?, shape: PhantomData })
     }

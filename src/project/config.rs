@@ -155,6 +155,10 @@ fn explain(file: &SourceFile, error: &toml::de::Error) -> Error {
         Some((typed, near)) if cause.starts_with("unknown field") => {
             format!("unknown key `{typed}`. Did you mean `{near}`?")
         }
+        // The string may be a connection string.
+        _ if cause.starts_with("invalid type: string") => {
+            format!("found a string, but expected {}", cause.rsplit(", expected ").next().unwrap_or_default())
+        }
         _ => cause.replace("unknown variant", "unknown value"),
     };
     Error::new(ErrorCode::Config, format!("{CONFIG_FILE}, line {line}: {cause}"))

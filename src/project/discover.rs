@@ -127,9 +127,14 @@ fn bare_at(files: &Files, folder: &Path, height: usize, from_file: bool) -> Opti
         1 => matches!(recognise(files, folder), Some(Layout::Graphile | Layout::Prisma | Layout::Diesel)),
         _ => graphile::is_migrations_folder(files, folder),
     };
+    let mut usual = USUAL_FOLDERS.iter().map(|name| folder.join(name)).filter(|_| !from_file);
+    // A folder that is named for migrations beats numbered files that lie beside it.
+    if let Some(inner) = usual.find(|it| (!holds_start || it.ends_with("migrations")) && recognise(files, it).is_some())
+    {
+        return Some((folder.to_owned(), inner));
+    }
     if !holds_start {
-        let usual = || USUAL_FOLDERS.iter().map(|name| folder.join(name)).find(|it| recognise(files, it).is_some());
-        return Some((folder.to_owned(), (!from_file).then(usual)??));
+        return None;
     }
     // `committed/` and `current/` hold numbered files, but the project is the folder above.
     if let Some(parent) = folder.parent().filter(|parent| graphile::is_migrations_folder(files, parent)) {

@@ -97,10 +97,10 @@ fn configure(root: &Path, bare_folder: Option<&Path>, options: &LoadOptions) -> 
     let gmrc = Gmrc::read(files, options)?;
     let named = gmrc.migrations_folder().or(config.migrations.as_deref()).map(|name| files.path_of(name));
     let folder = bare_folder.map(Path::to_owned).or(named).or_else(|| discover::usual_folder(files, root));
+    project.history_known = folder.is_some() || gmrc.exists();
     project.folder = folder.unwrap_or_else(|| root.join("migrations"));
     let detected = if gmrc.exists() { Some(Layout::Graphile) } else { discover::recognise(files, &project.folder) };
     project.layout = config.layout.or(detected).unwrap_or_default();
-    project.history_known = true;
     project.pg_version = config.pg_version;
     project.rule_levels = config.rule_levels();
     project.config = config;
@@ -108,7 +108,7 @@ fn configure(root: &Path, bare_folder: Option<&Path>, options: &LoadOptions) -> 
 }
 
 fn read_migrations(mut project: Project, gmrc: &Gmrc) -> Result<Project> {
-    if !gmrc.is_loaded() && !project.reader.files.is_folder(&project.folder) {
+    if project.history_known && !gmrc.is_loaded() && !project.reader.files.is_folder(&project.folder) {
         let message = format!(
             "The folder {} does not exist. Name the folder of migrations in {CONFIG_FILE}: migrations = \"…\"",
             project.folder.display()

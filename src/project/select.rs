@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::files::Text;
-use super::{HookAction, Layout, Migration, Project, graphile, paths, plain};
+use super::{CONFIG_FILE, HookAction, Layout, Migration, Project, graphile, paths, plain};
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{self, Script};
@@ -27,7 +27,8 @@ impl Project {
     pub fn current(&self) -> Result<usize> {
         self.migrations.len().checked_sub(1).ok_or_else(|| {
             let message = format!(
-                "{} holds no migrations. Their names start with a version, as in 001_users.sql.",
+                "{} holds no migrations. Their names start with a version, as in 001_users.sql. If they are elsewhere, name their \
+                 folder in {CONFIG_FILE}: migrations = \"…\"",
                 self.folder.display()
             );
             Error::new(ErrorCode::NoMigration, message)

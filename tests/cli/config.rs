@@ -101,3 +101,22 @@ fn writing_back_keeps_the_encoding_mode_and_link() {
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert!(link.is_symlink());
 }
+
+#[test]
+fn a_misplaced_connection_string_does_not_show_its_password() {
+    let (url, sandbox) = ("postgres://me:sesame@localhost/app", Sandbox::graphile(&[], ""));
+    let mut runs = vec![sandbox.run(&["analyze", url]), sandbox.run(&["doctor", url])];
+    sandbox.write("pgtwice.toml", format!("targets.dev = '{url}'"));
+    runs.push(sandbox.run(&["analyze"]));
+    for ran in runs {
+        assert!(ran.code == 2 && !ran.stderr.contains("sesame"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_configuration_without_migrations_still_serves_a_lone_file() {
+    let sandbox =
+        Sandbox::with(&[("pgtwice.toml", "pg-version = 16"), ("a.sql", "alter table t add if not exists a int;")]);
+    sandbox.run(&["analyze", "a.sql"]).exits(0);
+    sandbox.run(&["analyze"]).exits(2).says("migrations = ");
+}

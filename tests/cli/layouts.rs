@@ -102,6 +102,12 @@ fn duplicate_versions_and_code_get_warnings() {
 }
 
 #[test]
+fn the_migrations_folder_beats_numbered_files_beside_it() {
+    let sandbox = Sandbox::with(&[("01_docker_init.sql", "oops"), ("migrations/1.sql", "select 1;")]);
+    assert_eq!(sandbox.data(&["analyze"])["file"], "migrations/1.sql");
+}
+
+#[test]
 fn a_project_is_found_from_below_and_from_the_top_of_its_repository() {
     let sandbox = Sandbox::with(&[("apps/api/migrations/1_a/up.sql", "select 1;"), ("apps/api/src/lib.rs", "")]);
     sandbox.commit_all();
