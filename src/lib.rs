@@ -25,6 +25,8 @@ pub mod scratch;
 
 pub mod runner;
 
+pub mod live;
+
 pub mod integrate;
 
 pub mod commands;

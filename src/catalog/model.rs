@@ -157,6 +157,11 @@ impl Snapshot {
         self.objects.range(first..).take_while(move |(key, _)| key.kind == kind)
     }
 
+    /// A column's place in its table. Unlike its id, this survives the cache.
+    pub fn position_of(&self, column: &ObjectKey) -> Option<usize> {
+        self.get(Kind::Table, "", &column.parent)?.definition.lines().position(|name| name == column.name)
+    }
+
     pub fn get(&self, kind: Kind, parent: &str, name: &str) -> Option<&Object> {
         self.objects.get(&ObjectKey { kind, parent: parent.into(), name: name.into() })
     }

@@ -10,7 +10,12 @@ pub fn run(session: &Session) -> Result<bool> {
     let signals = Signals::catch()?;
     let servers = Servers::new(session.server.clone());
     mcp::serve(
-        Shared { options: session.options_for_agent(), cache: session.cache.clone(), servers },
+        Shared {
+            home: session.folder.clone().unwrap_or_else(|| ".".into()),
+            options: session.options_for_agent(),
+            cache: session.cache.clone(),
+            servers,
+        },
         &signals.cancel,
     )?;
     Ok(true)

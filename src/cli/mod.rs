@@ -2,16 +2,20 @@
 
 mod analyze;
 mod check;
+mod db;
 mod doctor;
+mod drift;
 mod explain;
 mod fix;
 mod hook;
 mod housekeeping;
+mod impact;
 mod install;
 mod mcp;
 mod output;
 mod server;
 mod session;
+mod target;
 mod test;
 mod validate;
 
@@ -57,6 +61,13 @@ enum Command {
     Explain(explain::Args),
     /// Serve an agent over the Model Context Protocol, on standard input and output
     Mcp,
+    /// Measure what one run changes, locks, rewrites and destroys, and write its rollback
+    Impact(impact::Args),
+    /// Compare a real database with what the migrations build
+    Drift(drift::Args),
+    /// Work with a real database
+    #[command(subcommand)]
+    Db(db::DbCommand),
     /// Set pgtwice up for git or an agent
     Install(install::Args),
     /// Answer an agent's hook
@@ -96,6 +107,9 @@ fn run(session: &Session, command: &Command) -> Result<bool> {
         Command::Explain(args) => explain::run(session, args),
         Command::Mcp => mcp::run(session),
         Command::Doctor => doctor::run(session),
+        Command::Impact(args) => impact::run(session, args),
+        Command::Drift(args) => drift::run(session, args),
+        Command::Db(command) => db::run(session, command),
         Command::Install(args) => install::run(session, args),
         Command::Hook(args) => hook::run(session, args),
         Command::Cache(command) => housekeeping::cache(session, command),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Session;
+use crate::commands::earlier;
 use crate::commands::test::{self, TestResult};
 use crate::error::Result;
 use crate::report::{Case, human};
@@ -15,6 +16,7 @@ use crate::runner::DEFAULT_ITERATIONS;
 Examples:
   pgtwice test
   pgtwice test migrations/002_orders.sql --seed seed.sql
+  pgtwice test --from HEAD
   pgtwice test --pg-version 14,18
   pgtwice test --docker-image postgis/postgis:18-3.6")]
 pub struct Args {
@@ -26,6 +28,9 @@ pub struct Args {
     /// SQL that loads rows before the migration runs
     #[arg(long, value_name = "FILE")]
     seed: Option<PathBuf>,
+    /// Also run it over its earlier text, from a git reference or a file, and report what then ends up different
+    #[arg(long, value_name = "REF|FILE")]
+    from: Option<String>,
     /// Test on each of these major versions of PostgreSQL
     #[arg(long, value_name = "N,…", value_delimiter = ',')]
     pg_version: Vec<u32>,
@@ -45,7 +50,20 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
     if let Some(seed) = &args.seed {
         project.seed = Some(project.read_script(seed)?);
     }
-    let test_on = |version| session.on_version(version, |context| test::run(context, &project, index, args.iterations));
+    let earlier =
+        args.from.as_deref().map(|from| earlier::find(&project, index, from, &session.options)).transpose()?;
+    if let (Some(from), Some(None)) = (&args.from, &earlier) {
+        session.notify(&[format!("{from} has no earlier text of this migration, so there is none to run first.")]);
+    }
+    let test_on = |version| {
+        session.on_version(version, |context| {
+            let mut result = test::run(context, &project, index, args.iterations)?;
+            if let Some(earlier) = args.from.as_deref().zip(earlier.as_ref().and_then(Option::as_ref)) {
+                earlier::add(context, &project, index, earlier, &mut result)?;
+            }
+            Ok(result)
+        })
+    };
     let mut results = vec![test_on(args.pg_version.first().copied())?];
     for &version in args.pg_version.iter().skip(1) {
         results.push(test_on(Some(version))?);

@@ -11,6 +11,7 @@ use crate::diagnostic::Severity;
 use crate::error::Result;
 use crate::integrate::git::Repository;
 use crate::integrate::install::has_git_hook;
+use crate::live::{Access, Target};
 use crate::project::{CONFIG_FILE, HookAction, LoadOptions, Project};
 use crate::runner::Context;
 use crate::scratch::{self, Login, ServerInfo};
@@ -44,6 +45,7 @@ pub fn run(context: Context, folder: &Path, options: &LoadOptions) -> Diagnosis 
     let project = match open::project(folder, options) {
         Ok(project) => {
             diagnosis.examine_project(&project);
+            diagnosis.examine_targets(context, &project);
             project
         }
         Err(error) => {
@@ -93,6 +95,22 @@ impl Diagnosis {
             let status = if worst.severity == Severity::Error { Status::Failed } else { Status::Note };
             let all = format!("`pgtwice validate-all --verbose` explains each problem ({}).", project.problems.len());
             self.add("files", status, format!("{}: {}\n{all}", worst.place.file, worst.message));
+        }
+    }
+
+    fn examine_targets(&mut self, context: Context, project: &Project) {
+        for name in project.config.targets.keys() {
+            let is_superuser = Target::named(project, name)
+                .and_then(|target| target.begin(Access::Read, context.cancel)?.value("show is_superuser"));
+            let (status, message) = match is_superuser {
+                Ok(answer) if answer == "on" => (
+                    Status::Note,
+                    "Its role is a superuser. The role is the real boundary, so use a restricted one.".into(),
+                ),
+                Ok(_) => (Status::Ok, "reachable".into()),
+                Err(error) => (Status::Note, error.message),
+            };
+            self.add("target", status, format!("{name}: {message}"));
         }
     }
 

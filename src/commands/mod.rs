@@ -3,9 +3,12 @@
 pub mod analyze;
 pub mod check;
 pub mod doctor;
+pub mod earlier;
 pub mod explain;
 pub mod fix;
 pub mod hook;
+pub mod impact;
+pub mod inspect;
 pub mod install;
 pub mod issues;
 pub mod open;

@@ -22,6 +22,9 @@ pub struct TestResult {
     /// Absent if the migration is blank or does not parse, so that no server was needed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<ServerInfo>,
+    /// With `--from`: the migration run over an earlier text of itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<runner::OverEarlier>,
     /// What was stood in or skipped. Each door shows these with its other notices.
     #[serde(skip)]
     pub notes: Vec<String>,
@@ -55,7 +58,15 @@ pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -
     let mut test = outcome.test;
     test.passed &= issues.iter().all(|issue| issue.severity < Severity::Error);
     let recommendations = advice(migration, &test).into_iter().chain(of_gaps(&not_exercised)).collect();
-    Ok(TestResult { migration: TestedMigration::of(migration), test, issues, recommendations, server, notes })
+    Ok(TestResult {
+        migration: TestedMigration::of(migration),
+        test,
+        issues,
+        recommendations,
+        server,
+        from: None,
+        notes,
+    })
 }
 
 impl TestedMigration {

@@ -70,6 +70,15 @@ impl Repository {
         Ok(overlay)
     }
 
+    /// What makes the SQL files in a folder read as they were at a commit.
+    pub fn overlay_at(&self, reference: &str, folder: &Path) -> Result<Overlay> {
+        let (commit, under) = (self.commit(reference)?, [folder.to_owned()]);
+        let mut changed = self.list(&["diff", "--name-only", "--no-renames", "-z", &commit], &under)?;
+        changed.extend(self.list(&["ls-files", "--others", "-z"], &under)?);
+        changed.retain(|path| paths::sql_stem(&path.to_string_lossy()).is_some());
+        changed.into_iter().map(|path| Ok((path.clone(), self.file_at(&commit, &path)?.map(Into::into)))).collect()
+    }
+
     /// The upstream default branch, and those of `files` that this branch took from it and has changed or deleted.
     pub fn published_and_changed(&self, files: &[PathBuf], view: View) -> Result<Option<(String, Vec<PathBuf>)>> {
         let Some(branch) = self.default_branch()? else { return Ok(None) };

@@ -33,13 +33,21 @@ impl Server {
         request: RequestContext<RoleServer>,
         work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
     ) -> std::result::Result<Json<Reply<T>>, String> {
+        self.work(request, |call| Reply::new(work(call)?, call.notices.take())).await.map(Json)
+    }
+
+    /// As `call`, for a result that is no tool's reply.
+    pub(super) async fn work<T: Send + 'static>(
+        &self,
+        request: RequestContext<RoleServer>,
+        work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
+    ) -> std::result::Result<T, String> {
         let (shared, cancel) = (Arc::clone(&self.shared), request.ct.clone());
         let (progress, updates) = watch::channel((0, 0));
         let mut done = tokio::task::spawn_blocking(move || {
             let shared = shared.read().unwrap_or_else(PoisonError::into_inner);
             let shared = shared.as_ref().ok_or_else(|| Error::new(ErrorCode::Cancelled, "The server is stopping."))?;
-            let call = Call::new(shared, &cancel, progress);
-            Reply::new(work(&call)?, call.notices.take())
+            work(&Call::new(shared, &cancel, progress))
         });
         let outcome = tokio::select! {
             biased;
@@ -47,7 +55,7 @@ impl Server {
             outcome = &mut done => outcome,
         };
         let failed = |cause| Error::new(ErrorCode::Internal, format!("pgtwice failed: {cause}"));
-        outcome.map_err(failed).flatten().map(Json).map_err(|error| format!("{error}\n{}", next_step(error.code)))
+        outcome.map_err(failed).flatten().map_err(|error| format!("{error}\n{}", next_step(error.code)))
     }
 }
 
@@ -61,6 +69,11 @@ impl<'a> Call<'a> {
         let project = open::project(project_path, &self.shared.options)?;
         self.notify(&project.notices);
         Ok(project)
+    }
+
+    /// The project that the server was started in.
+    pub fn home_project(&self) -> Result<Project> {
+        self.project(&self.shared.home)
     }
 
     /// The migration that `migrationFile` names, or else the current one.

@@ -1,15 +1,22 @@
 //! The MCP server: a thin door onto `commands`, over standard input and output.
 
 mod call;
+mod database_tools;
 mod migration_tools;
 mod reply;
+mod resources;
 mod schemas;
 
+use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rmcp::handler::server::router::tool::ToolRouter;
-use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
-use rmcp::{ServerHandler, ServiceExt, tool_handler};
+use rmcp::model::{
+    Implementation, ListResourcesResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool_handler};
 use tokio_util::sync::CancellationToken;
 
 use crate::cache::Cache;
@@ -29,6 +36,8 @@ pub struct Shared {
     pub options: LoadOptions,
     pub cache: Cache,
     pub servers: Servers,
+    /// Where the server was started. The resources are those of the project there.
+    pub home: PathBuf,
 }
 
 #[derive(Clone)]
@@ -41,9 +50,25 @@ struct Server {
 #[tool_handler(router = self.tools)]
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
             .with_server_info(Implementation::new("pgtwice", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(self.schemas(context).await)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.schema(request.uri, context).await.map(Into::into)
     }
 }
 
@@ -53,7 +78,10 @@ pub fn serve(shared: Shared, stop: &CancellationToken) -> error::Result<()> {
     let runtime =
         runtime.map_err(|cause| Error::new(ErrorCode::Internal, format!("Cannot start the server: {cause}")))?;
     let shared = Arc::new(RwLock::new(Some(shared)));
-    let server = Server { shared: Arc::clone(&shared), tools: Arc::new(schemas::portable(Server::migration_tools())) };
+    let server = Server {
+        shared: Arc::clone(&shared),
+        tools: Arc::new(schemas::portable(Server::migration_tools() + Server::database_tools())),
+    };
     runtime.block_on(async {
         match server.serve_with_ct(rmcp::transport::io::stdio_pipes(), stop.child_token()).await {
             Ok(running) => drop(running.waiting().await),

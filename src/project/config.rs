@@ -23,6 +23,8 @@ pub struct Config {
     rules: BTreeMap<String, Level>,
     pub(super) pg_settings: BTreeMap<String, Setting>,
     pub scratch: ScratchConfig,
+    /// Other programs' schemas, which `drift` leaves out.
+    pub ignore_schemas: Vec<String>,
     pub targets: BTreeMap<String, TargetConfig>,
 }
 

@@ -59,6 +59,8 @@ pub struct GraphileFacts {
     pub misplaced_no_transaction: Option<Place>,
     /// The tracking row of each committed migration, at the migration's index.
     pub seals: Vec<Seal>,
+    /// Of the main database. It may hold a password.
+    pub connection_string: Option<String>,
 }
 
 #[derive(Debug, Clone)]

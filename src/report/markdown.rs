@@ -7,7 +7,7 @@ use super::{Case, Sheet, severity_name};
 use crate::diagnostic::Finding;
 
 /// GitHub refuses a comment of more than 65,536 characters.
-const MAX_BYTES: usize = 60_000;
+pub(super) const MAX_BYTES: usize = 60_000;
 
 pub fn markdown(sheet: &Sheet) -> String {
     let failed = sheet.cases.iter().filter(|case| !case.passed).count();
@@ -45,14 +45,14 @@ fn section(case: &Case) -> impl Iterator<Item = String> {
 }
 
 /// A code span, with a fence longer than any run of backticks inside.
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     format!("{fence}{padding}{}{padding}{fence}", text.replace(char::is_control, " "))
 }
 
 /// A message keeps its own code spans. Nothing else in it is markup, a link or a mention.
-fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let balanced = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     if !balanced {
         return escaped(text);

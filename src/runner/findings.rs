@@ -20,7 +20,8 @@ const EMPTIES: &str = "rerun_empties";
 pub(super) const MET_NO_ROWS: &str = "rerun_met_no_rows";
 
 /// The id and summary of each finding that a test can give.
-pub const ISSUES: [(&str, &str); 7] = [
+pub const ISSUES: [(&str, &str); 8] = [
+    (super::earlier::DIFFERS_OVER_EARLIER, "A database that ran an earlier text of the migration ends up different"),
     (FIRST_RUN_FAILED, "PostgreSQL rejects the migration the first time"),
     (RERUN_FAILED, "PostgreSQL rejects the migration when it runs again"),
     (SCHEMA_DRIFT, "A rerun succeeds and changes the schema"),

@@ -1,31 +1,44 @@
 //! Replays a history on a scratch server, reruns migrations, and proves fixes.
 
 mod attempt;
+mod built;
 mod compare;
 mod connection;
 mod database;
+mod discrepancy;
+mod earlier;
 mod exercise;
 mod failure;
 mod findings;
 mod history;
 mod hooks;
+mod impact;
+mod measure;
 mod one;
 mod plan;
 mod proof;
 mod result;
+mod rollback;
 mod rolled_back;
 mod sequences;
 mod stand_ins;
+mod tollgate;
 
 use tokio_util::sync::CancellationToken;
 
 pub use attempt::{Attempt, Failure};
+pub use built::{Built, at_place, built_schema};
 pub use database::{Database, Halt};
+pub use discrepancy::{Discrepancy, Status, discrepancies};
+pub use earlier::{OverEarlier, run_over_earlier};
 pub use findings::ISSUES;
 pub use history::{HistoryTest, test_history};
+pub use impact::{Rehearsal, rehearse, rehearse_from};
+pub use measure::{MeasuredLock, StatementImpact, Transactions, measure};
 pub use one::{MigrationTest, test_migration};
 pub use proof::{Proof, ProofVerdict, prove_fix};
 pub use result::{Outcome, Run, Test, Verdict};
+pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, schema_within};
 
 use crate::cache::Cache;
 use crate::connect::CONNECTION_FAILED;

@@ -116,7 +116,7 @@ fn is_worse(fixed: &Reruns, original: &Reruns) -> Option<&'static str> {
     is_silenced.then_some("It turns a loud error into silent drift")
 }
 
-fn remove_volatile(difference: &mut Difference, volatile: &Difference) {
+pub(super) fn remove_volatile(difference: &mut Difference, volatile: &Difference) {
     difference.schema.retain(|item| {
         !volatile.schema.iter().any(|other| match other.change {
             Change::Changed { .. } => other.key == item.key,

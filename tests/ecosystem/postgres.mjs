@@ -5,12 +5,12 @@ import { sandbox } from "./support.mjs";
 const NOBODY = 65534;
 
 /** A private server, of the binaries that pgtwice picks, for the real graphile-migrate to run on. */
-export function postgres(t) {
+export function postgres(t, env = {}) {
   let stop = () => {};
   // Hooks run in order, and the server must stop before its folder goes.
   t.after(() => stop());
   const box = sandbox(t, "demo");
-  const { location } = JSON.parse(box.run(["pgtwice", "doctor", "--format=json"]).stdout).data.server;
+  const { location } = JSON.parse(box.run(["pgtwice", "doctor", "--format=json"], { env }).stdout).data.server;
   const bin = path.dirname(fs.realpathSync(path.join(location, "postgres")));
   const user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
   if (user.uid) fs.chownSync(box.root, NOBODY, NOBODY);

@@ -94,6 +94,7 @@ impl Gmrc {
         if project.layout != Layout::Graphile {
             return Ok(());
         }
+        project.graphile.connection_string = url.filter(|_| self.failure.is_none());
         if let Some(failure) = &self.failure {
             project.notices.push(format!("{failure}. Going on without its settings."));
             project.config_failure = Some(failure.clone());

@@ -2,8 +2,11 @@
 
 pub mod analyze;
 pub mod doctor;
+pub mod drift;
 pub mod explain;
 pub mod fix;
+pub mod impact;
+pub mod read;
 mod snippet;
 mod table;
 pub mod test;

@@ -21,7 +21,7 @@ pub fn render(project: &Project, deciding: &TestResult, all: &[TestResult]) -> S
         text += &format!(
             "{}: {}{server}\n",
             paint(STRONG, snippets.name(&result.migration.file)),
-            paint(style, outcome(&result.test))
+            paint(style, outcome_with_earlier(result))
         );
     }
     text
@@ -30,7 +30,17 @@ pub fn render(project: &Project, deciding: &TestResult, all: &[TestResult]) -> S
 /// The outcome and the server, without colour.
 pub fn summary(result: &TestResult) -> String {
     let server = result.server.as_ref().map(|server| format!(" on PostgreSQL {}", server.version));
-    outcome(&result.test) + &server.unwrap_or_default()
+    outcome_with_earlier(result) + &server.unwrap_or_default()
+}
+
+fn outcome_with_earlier(result: &TestResult) -> String {
+    match &result.from {
+        Some(from) if !from.passed && result.test.verdict == Verdict::Idempotent => {
+            format!("idempotent, but a database that ran the text from {} does not end up the same", from.source)
+        }
+        Some(from) if from.passed => format!("{}; the same after the text from {}", outcome(&result.test), from.source),
+        _ => outcome(&result.test),
+    }
 }
 
 fn outcome(test: &Test) -> String {

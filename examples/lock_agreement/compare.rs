@@ -1,0 +1,45 @@
+//! Compares the locks and rewrites that the analyzer predicts with those that PostgreSQL shows.
+
+use std::collections::BTreeSet;
+
+use pgtwice::cache::Cache;
+use pgtwice::error::Result;
+use pgtwice::project::Project;
+use pgtwice::rules::{LockMode, predict_locks};
+use pgtwice::runner::{Database, Transactions, measure};
+
+#[derive(Default)]
+pub struct Tally {
+    /// Those that lock an existing table for more than reading, by either account.
+    pub statements: usize,
+    pub disagreements: Vec<String>,
+}
+
+impl Tally {
+    /// Runs a migration on the database as it stands, and says whether it ran.
+    pub fn add(&mut self, database: &mut Database, project: &Project, index: usize, cache: &Cache) -> Result<bool> {
+        let migration = &project.migrations[index];
+        let Ok(measured) = measure(database, migration, Transactions::EachStatement)? else { return Ok(false) };
+        let describe = |table: &str, mode: LockMode, rewrites: bool| {
+            (mode > LockMode::RowShare)
+                .then(|| format!("{} {mode}{}", table.replace('"', ""), if rewrites { " rewrite" } else { "" }))
+        };
+        for (predicted, measured) in predict_locks(project, index, cache).iter().zip(&measured) {
+            let predicted: BTreeSet<_> =
+                predicted.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
+            let seen: BTreeSet<_> =
+                measured.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
+            self.statements += usize::from(!predicted.is_empty() || !seen.is_empty());
+            if predicted != seen {
+                let (wrong, missed): (Vec<_>, Vec<_>) =
+                    (predicted.difference(&seen).collect(), seen.difference(&predicted).collect());
+                let place = format!("{}:{}", measured.file, measured.line);
+                self.disagreements.push(format!(
+                    "{place}: {}\n  only predicted: {wrong:?}\n  only measured: {missed:?}",
+                    measured.sql
+                ));
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,47 @@
+//! `pgtwice db`: real databases.
+
+mod read;
+
+use serde_json::Value;
+
+use super::Session;
+use super::session::standard_input;
+use crate::error::{Error, ErrorCode, Result};
+
+#[derive(clap::Subcommand)]
+pub enum DbCommand {
+    /// List the tables, or describe one
+    Inspect(read::InspectArgs),
+    /// Run one read-only query
+    Query(read::QueryArgs),
+}
+
+#[derive(clap::Args)]
+struct SqlArgs {
+    /// The SQL, or `-` for standard input
+    #[arg(allow_hyphen_values = true)]
+    sql: String,
+    /// The value of $1; again for $2, and so on
+    #[arg(long = "param", value_name = "VALUE", allow_hyphen_values = true)]
+    parameters: Vec<String>,
+}
+
+pub fn run(session: &Session, command: &DbCommand) -> Result<bool> {
+    match command {
+        DbCommand::Inspect(args) => read::inspect(session, args),
+        DbCommand::Query(args) => read::query(session, args),
+    }
+}
+
+impl SqlArgs {
+    fn text(&self) -> Result<String> {
+        if self.sql != "-" {
+            return Ok(self.sql.clone());
+        }
+        String::from_utf8(standard_input()?).map_err(|_| Error::new(ErrorCode::Usage, "The SQL is not valid UTF-8."))
+    }
+
+    fn parameters(&self) -> Vec<Value> {
+        self.parameters.iter().map(|value| value.as_str().into()).collect()
+    }
+}

@@ -1,0 +1,21 @@
+//! Guarded access to real databases. Nothing in the core depends on it.
+
+mod calls;
+pub mod drift;
+mod parameters;
+pub mod read;
+mod statement;
+mod target;
+
+pub use parameters::{parameters_schema, plain};
+pub use target::{Access, Target};
+
+/// For JSON schemas: a value that is no list or object.
+#[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Scalar {
+    Boolean(bool),
+    Number(serde_json::Number),
+    Text(String),
+}

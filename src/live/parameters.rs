@@ -1,0 +1,101 @@
+//! Sends a user's statement by the extended protocol, which takes only one, with its parameters apart from it.
+
+use bytes::BytesMut;
+use serde_json::Value;
+use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
+use tokio_postgres::{Row, Statement};
+
+use crate::connect::Session;
+use crate::error::{Error, ErrorCode, Result};
+
+/// A JSON value as the text of whatever type the server expects.
+#[derive(Debug)]
+struct Parameter<'a>(&'a Value);
+
+pub fn prepare(session: &Session, sql: &str, parameters: &[Value]) -> Result<Statement> {
+    let statement = session.wait(async |client| client.prepare(sql).await)?.map_err(|error| rejected(&error))?;
+    let (wanted, given) = (statement.params().len(), parameters.len());
+    if wanted != given {
+        return Err(Error::new(
+            ErrorCode::Usage,
+            format!("Parameters: the statement takes {wanted}, and got {given}."),
+        ));
+    }
+    Ok(statement)
+}
+
+/// The number of rows that the statement affected.
+pub fn execute(session: &Session, sql: &str, parameters: &[Value]) -> Result<u64> {
+    let statement = prepare(session, sql, parameters)?;
+    let outcome =
+        session.wait(async |client| client.execute_raw(&statement, parameters.iter().map(Parameter)).await)?;
+    outcome.map_err(|error| rejected(&error))
+}
+
+pub fn query(session: &Session, sql: &str, parameters: &[Value]) -> Result<Vec<Row>> {
+    use futures_util::TryStreamExt;
+    let statement = prepare(session, sql, parameters)?;
+    let values = parameters.iter().map(Parameter);
+    let outcome = session.wait(async |client| client.query_raw(&statement, values).await?.try_collect().await)?;
+    outcome.map_err(|error| rejected(&error))
+}
+
+/// The failure of a user's statement.
+pub fn rejected(error: &DbError) -> Error {
+    let is_timeout = [SqlState::QUERY_CANCELED, SqlState::LOCK_NOT_AVAILABLE].contains(error.code());
+    let hint = error.hint().map(|hint| format!(" {hint}")).unwrap_or_default();
+    let message = format!("PostgreSQL rejected it: {} (SQLSTATE {}).{hint}", error.message(), error.code().code());
+    Error::new(if is_timeout { ErrorCode::Limit } else { ErrorCode::Usage }, message)
+}
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(
+        &self,
+        wanted: &Type,
+        out: &mut BytesMut,
+    ) -> std::result::Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        let text = match self.0 {
+            Value::Null => return Ok(IsNull::Yes),
+            Value::Array(_) if matches!(wanted.kind(), Kind::Array(_)) => element(self.0),
+            value => plain(value),
+        };
+        out.extend_from_slice(text.as_bytes());
+        Ok(IsNull::No)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
+}
+
+/// Some clients reject a schema that allows anything, so each type is named.
+pub fn parameters_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let types = ["string", "number", "boolean", "null", "object"].map(|name| serde_json::json!({ "type": name }));
+    let list = serde_json::json!({ "type": "array", "items": { "anyOf": types } });
+    schemars::json_schema!({ "type": "array", "items": { "anyOf": ([&types[..], &[list]].concat()) } })
+}
+
+/// A string without its quotes; any other value as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// A text as an element of an array, or a field of a row.
+pub fn double_quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+fn element(value: &Value) -> String {
+    match value {
+        Value::Null => "NULL".to_owned(),
+        Value::Array(items) => format!("{{{}}}", items.iter().map(element).collect::<Vec<_>>().join(",")),
+        value => double_quoted(&plain(value)),
+    }
+}

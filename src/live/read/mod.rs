@@ -1,0 +1,12 @@
+//! Reads a real database: one guarded query, its plan, or the tables.
+
+mod expectation;
+mod inspect;
+mod plan;
+mod query;
+mod sizes;
+
+pub use inspect::{Inspection, Part, TableDetails, TableSummary, inspect};
+pub use plan::QueryPlan;
+pub use query::{Check, DEFAULT_ROWS, QueryRequest, QueryResult, query};
+pub use sizes::{Sizes, TableSize, table_sizes};

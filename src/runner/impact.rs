@@ -1,0 +1,84 @@
+//! One run of a migration, measured statement by statement and then taken back.
+
+use super::compare::Judge;
+use super::measure::{self, Transactions};
+use super::result::milliseconds;
+use super::rollback::{self, Applied};
+use super::{Database, Halt, Rollback, StatementImpact};
+use crate::catalog::{DataChange, Snapshot};
+use crate::error::{Error, Result};
+use crate::project::Migration;
+
+const SHARED_TRANSACTION: &str = "The statements need each other's transaction, so a lock is listed only for the first \
+                                  statement that takes it.";
+
+#[derive(Debug, Default)]
+pub struct Rehearsal {
+    pub before: Snapshot,
+    pub after: Snapshot,
+    /// To the schema and to the rows, as sentences.
+    pub changes: Vec<String>,
+    /// In milliseconds.
+    pub duration: f64,
+    pub statements: Vec<StatementImpact>,
+    pub rollback: Rollback,
+    pub notes: Vec<String>,
+}
+
+/// `undo` is the model's undo SQL. The inner error is this migration's failure, or an earlier one's.
+pub fn rehearse(
+    database: &mut Database,
+    index: usize,
+    undo: &[String],
+) -> Result<std::result::Result<Rehearsal, Halt>> {
+    if let Some(halt) = database.before(index)? {
+        return Ok(Err(halt));
+    }
+    // This run comes first, as it finds the roles that have to be stood in.
+    let attempt = match database.first_run(index)? {
+        Ok(attempt) => attempt,
+        Err(halt) => return Ok(Err(halt)),
+    };
+    let migration = &database.project.migrations[index];
+    let rehearsal = rehearse_from(database, &mut |database| database.before(index).map(drop), migration, undo)?;
+    Ok(Ok(Rehearsal { duration: milliseconds(attempt.duration), ..rehearsal }))
+}
+
+/// `start` makes the database as the migration should find it, each time that it is called.
+pub fn rehearse_from(
+    database: &mut Database,
+    start: &mut dyn FnMut(&mut Database) -> Result<()>,
+    migration: &Migration,
+    undo: &[String],
+) -> Result<Rehearsal> {
+    let mut rehearsal = Rehearsal::default();
+    start(database)?;
+    rehearsal.statements = match measure::measure(database, migration, Transactions::EachStatement)? {
+        Ok(statements) => statements,
+        Err(_) => {
+            rehearsal.notes.push(SHARED_TRANSACTION.to_owned());
+            start(database)?;
+            measure::measure(database, migration, Transactions::Shared)?.map_err(|error| Error::from(&*error))?
+        }
+    };
+    // The changes and the rollback come from a run as the migration tool makes it.
+    start(database)?;
+    rehearsal.before = database.snapshot()?;
+    if let Some(failure) = database.apply(migration)?.failure {
+        return Err(Error::from(&*failure.error));
+    }
+    rehearsal.after = database.snapshot()?;
+    let (before, after, statements) = (&rehearsal.before, &rehearsal.after, &rehearsal.statements);
+    let mut difference = Judge::of(migration).diff(before, after);
+    // A new or lost column changes every row's hash, and is listed already.
+    let is_reshaped = |table: &str| difference.schema.iter().any(|item| item.key.parent == table);
+    let is_written =
+        |table: &str| statements.iter().flat_map(|it| &it.locks).any(|lock| lock.writes && lock.table == table);
+    difference.data.retain(|change| match change {
+        DataChange::Rows { table, .. } if !change.columns().is_empty() => is_written(table) || !is_reshaped(table),
+        _ => true,
+    });
+    rehearsal.changes = difference.sentences();
+    rehearsal.rollback = rollback::prove_rollback(database, &Applied { migration, before, after, statements }, undo)?;
+    Ok(rehearsal)
+}

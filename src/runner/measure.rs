@@ -1,0 +1,258 @@
+//! Runs a migration one statement at a time, and measures what each does to the tables that were there before.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::result::milliseconds;
+use super::{Database, tollgate};
+use crate::connect::{Row, Session, SqlError};
+use crate::error::Result;
+use crate::project::Migration;
+use crate::rules::LockMode;
+use crate::scratch::Login;
+use crate::sql::{self, code_tokens};
+
+const SHOWN_SQL_BYTES: usize = 300;
+/// The statement cannot run inside a transaction, or commits by itself.
+const NEEDS_NO_TRANSACTION: [&str; 2] = ["25001", "2D000"];
+const DATA_STATEMENTS: [&str; 6] = ["insert", "update", "delete", "merge", "select", "with"];
+/// Of the table `t`: its sequential scans, and its rows written.
+const COUNTS: &str = "pg_stat_get_xact_numscans(t), \
+    pg_stat_get_xact_tuples_inserted(t) + pg_stat_get_xact_tuples_updated(t) + pg_stat_get_xact_tuples_deleted(t)";
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StatementImpact {
+    pub file: String,
+    pub line: usize,
+    /// Its start, on one line.
+    pub sql: String,
+    /// In milliseconds, on the scratch server's rows.
+    pub duration: f64,
+    /// In any table, through cascades and triggers too.
+    pub rows_affected: u64,
+    /// The strongest lock on each table that existed before the migration.
+    pub locks: Vec<MeasuredLock>,
+    /// What `CASCADE` took with it.
+    pub cascades: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct MeasuredLock {
+    /// As it was named before the migration.
+    pub table: String,
+    pub mode: LockMode,
+    pub blocks: &'static str,
+    /// It read every row.
+    pub scans: bool,
+    pub rewrites: bool,
+    /// It emptied the table.
+    pub truncates: bool,
+    /// It could change the table's rows, whether or not it met any.
+    pub writes: bool,
+    /// It put every value of a column through a conversion.
+    #[serde(skip)]
+    pub converts: bool,
+}
+
+/// A lock that a transaction already holds is not taken again, so only one of its own shows all of a statement's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transactions {
+    EachStatement,
+    /// For statements that rely on each other's transaction, as with deferred constraints.
+    Shared,
+}
+
+struct Table {
+    name: String,
+    file: String,
+    can_be_locked: bool,
+}
+
+struct Meter {
+    session: Session,
+    transactions: Transactions,
+    tables: BTreeMap<u32, Table>,
+    /// The `SET LOCAL`s so far, which each new transaction needs again.
+    local_settings: String,
+    held: Vec<(u32, LockMode)>,
+}
+
+/// Runs it on the database as it stands. The inner error is that of a statement that failed.
+pub fn measure(
+    database: &mut Database,
+    migration: &Migration,
+    transactions: Transactions,
+) -> Result<std::result::Result<Vec<StatementImpact>, SqlError>> {
+    let migration = database.admit(migration)?;
+    let (text, mut measured) = (migration.script.text(), Vec::new());
+    let mut meter = Meter::new(database.session(Login::Owner)?, transactions)?;
+    let is_sent = |span: &sql::Span| migration.queries.iter().any(|query| query.contains(&span.start));
+    for span in sql::split(text).unwrap_or_default().into_iter().filter(is_sent) {
+        let (place, written) = (migration.script.place(span.clone()), migration.script.as_written(span.clone()));
+        let mut impact = StatementImpact {
+            file: place.file,
+            line: place.line,
+            sql: on_one_line(written),
+            duration: 0.0,
+            rows_affected: 0,
+            locks: Vec::new(),
+            cascades: Vec::new(),
+        };
+        if let Some(error) = meter.run(database, &text[span], &mut impact)? {
+            return Ok(Err(error));
+        }
+        measured.push(impact);
+    }
+    Ok(meter.session.send("commit")?.error.map_or(Ok(measured), Err))
+}
+
+impl Meter {
+    fn new(session: Session, transactions: Transactions) -> Result<Self> {
+        let tables = session.rows(
+            "select oid, (pg_identify_object(tableoid, oid, 0)).identity, pg_relation_filenode(oid), relkind <> 'm'
+             from pg_class where relkind in ('r', 'p', 'm') and oid >= 16384 and relpersistence <> 't'",
+        )?;
+        let table =
+            |row: &Row| Table { name: row.text(1).into(), file: row.text(2).into(), can_be_locked: row.is_true(3) };
+        let tables = tables.iter().map(|row| (row.number(0), table(row))).collect();
+        Ok(Self { session, transactions, tables, local_settings: String::new(), held: Vec::new() })
+    }
+
+    fn run(
+        &mut self,
+        database: &mut Database,
+        statement: &str,
+        impact: &mut StatementImpact,
+    ) -> Result<Option<SqlError>> {
+        let tokens =
+            code_tokens(&statement[..statement.floor_char_boundary(statement.find(['\'', '$', '"']).unwrap_or(200))]);
+        let starts =
+            |at: usize, words: &[&str]| tokens.get(at).is_some_and(|token| words.iter().any(|word| token.is(word)));
+        if starts(0, &["begin", "start", "commit", "end"]) || starts(0, &["set"]) && starts(1, &["transaction"]) {
+            return Ok(None);
+        }
+        // On a few rows the planner scans whatever it likes. This way it scans only where no index can serve.
+        let planning = if starts(0, &DATA_STATEMENTS) { "off" } else { "on" };
+        let before = self.session.rows(&format!(
+            "begin; {} set local enable_seqscan = {planning}; set local client_min_messages = notice;
+             select * from (select t, {COUNTS} from (select oid from pg_class where relkind in ('r', 'm') and oid >= 16384) c (t) offset 0)
+               counts (t, scans, written) where scans + written > 0",
+            self.local_settings
+        ))?;
+        self.session.take_notices();
+        let started = Instant::now();
+        let sent = self.session.send(statement)?;
+        impact.duration = milliseconds(started.elapsed());
+        match sent.error {
+            Some(error)
+                if NEEDS_NO_TRANSACTION.contains(&error.code().code()) && self.transactions != Transactions::Shared =>
+            {
+                self.session.execute("rollback")?;
+                return self.run_bare(database, statement, impact);
+            }
+            Some(error) => return Ok(Some(error)),
+            None => {}
+        }
+        impact.cascades = self.session.take_notices().iter().flat_map(cascades).collect();
+        self.read_locks(statement, &before, impact)?;
+        if self.transactions == Transactions::Shared {
+            return Ok(None);
+        }
+        if starts(0, &["set"]) && starts(1, &["local"]) {
+            self.local_settings += &format!("{statement}\n;");
+        }
+        self.held.clear();
+        Ok(self.session.send("commit")?.error)
+    }
+
+    fn read_locks(&mut self, statement: &str, before: &[Row], impact: &mut StatementImpact) -> Result<()> {
+        let before: BTreeMap<u32, (u64, u64)> =
+            before.iter().map(|row| (row.number(0), (row.number(1), row.number(2)))).collect();
+        let locks = self.session.rows(&format!(
+            "select t, {COUNTS}, pg_relation_filenode(t), string_agg(mode, ' '), (select relkind = 't' from pg_class where oid = t)
+             from (select relation as t, mode from pg_locks where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384) l
+             group by t"
+        ))?;
+        for row in locks.iter().filter(|row| !row.is_true(5)) {
+            let (oid, modes) = (row.number(0), row.text(4).split(' ').filter_map(LockMode::from_pg_locks));
+            let (scans, written) = before.get(&oid).copied().unwrap_or_default();
+            let (scans, written) = (row.number::<u64>(1) > scans, row.number::<u64>(2).saturating_sub(written));
+            impact.rows_affected += written;
+            let (new, old): (Vec<_>, Vec<_>) = modes.partition(|&mode| !self.held.contains(&(oid, mode)));
+            self.held.extend(new.iter().map(|&mode| (oid, mode)));
+            let has_worked = scans || written > 0;
+            let Some(&mode) = new.iter().max().or(old.iter().max().filter(|_| has_worked)) else { continue };
+            if let Some(mut lock) = self.lock(oid, mode, row.text(3), statement) {
+                lock.scans |= scans && !lock.truncates;
+                lock.writes = written > 0 || new.contains(&LockMode::RowExclusive);
+                impact.locks.push(lock);
+            }
+        }
+        impact.locks.sort_by(|one, other| (other.mode, &one.table).cmp(&(one.mode, &other.table)));
+        Ok(())
+    }
+
+    /// `file` is the table's file now: a new one means a rewrite or a truncation.
+    fn lock(&mut self, oid: u32, mode: LockMode, file: &str, statement: &str) -> Option<MeasuredLock> {
+        let table = self.tables.get_mut(&oid).filter(|table| !table.name.starts_with("graphile_migrate."))?;
+        let has_moved = !file.is_empty() && std::mem::replace(&mut table.file, file.to_owned()) != file;
+        let has_word = |word: &str| {
+            statement.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it.eq_ignore_ascii_case(word))
+        };
+        let truncates = has_moved && has_word("truncate");
+        let rewrites = has_moved && !truncates;
+        let (table, converts) = (table.name.clone(), rewrites && has_word("type"));
+        Some(MeasuredLock {
+            table,
+            mode,
+            blocks: mode.blocks(),
+            scans: rewrites,
+            rewrites,
+            truncates,
+            writes: false,
+            converts,
+        })
+    }
+
+    /// Outside a transaction, its locks and counts are gone when it returns.
+    fn run_bare(
+        &mut self,
+        database: &mut Database,
+        statement: &str,
+        impact: &mut StatementImpact,
+    ) -> Result<Option<SqlError>> {
+        let lockable: Vec<u32> =
+            self.tables.iter().filter(|(_, table)| table.can_be_locked).map(|(&oid, _)| oid).collect();
+        let watched = tollgate::run(database, &self.session, statement, &lockable)?;
+        impact.duration = milliseconds(watched.duration);
+        // An index is only ever built by a scan.
+        let scans = code_tokens(statement).first().is_some_and(|first| first.is("create") || first.is("reindex"));
+        for (oid, mode) in watched.locks {
+            let file = self.session.value(&format!("select pg_relation_filenode({oid})"))?;
+            let lock = self.lock(oid, mode, &file, statement);
+            impact.locks.extend(lock.map(|lock| MeasuredLock { scans: scans || lock.scans, ..lock }));
+        }
+        Ok(watched.error)
+    }
+}
+
+/// PostgreSQL names one object in the message, and several in the detail.
+fn cascades(notice: &tokio_postgres::error::DbError) -> Vec<String> {
+    if !["drop cascades to ", "truncate cascades to "].iter().any(|start| notice.message().starts_with(start)) {
+        return Vec::new();
+    }
+    let name = |line: &str| {
+        let rows = line.strip_prefix("truncate cascades to ").map(|table| format!("the rows of {table}"));
+        rows.unwrap_or_else(|| line.trim_start_matches("drop cascades to ").replace(" (see server log for list)", ""))
+    };
+    notice.detail().unwrap_or(notice.message()).lines().map(name).collect()
+}
+
+fn on_one_line(statement: &str) -> String {
+    let start = &statement[..statement.floor_char_boundary(SHOWN_SQL_BYTES)];
+    start.split_whitespace().chain((start.len() < statement.len()).then_some("…")).collect::<Vec<_>>().join(" ")
+}
