@@ -13,6 +13,8 @@ pub struct Tally {
     /// Those that lock an existing table for more than reading, by either account.
     pub statements: usize,
     pub disagreements: Vec<String>,
+    /// Those that differ only by locks predicted for a branch or loop that the rows at hand did not lead to.
+    pub untaken: usize,
 }
 
 impl Tally {
@@ -25,12 +27,19 @@ impl Tally {
                 .then(|| format!("{} {mode}{}", table.replace('"', ""), if rewrites { " rewrite" } else { "" }))
         };
         for (predicted, measured) in predict_locks(project, index, cache).iter().zip(&measured) {
+            let conditional = predicted.locks.iter().filter(|it| it.conditional);
+            let conditional: BTreeSet<_> =
+                conditional.filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
             let predicted: BTreeSet<_> =
                 predicted.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
             let seen: BTreeSet<_> =
                 measured.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
             self.statements += usize::from(!predicted.is_empty() || !seen.is_empty());
-            if predicted != seen {
+            if predicted != seen
+                && predicted.symmetric_difference(&seen).all(|lock| conditional.contains(lock) && !seen.contains(lock))
+            {
+                self.untaken += 1;
+            } else if predicted != seen {
                 let (wrong, missed): (Vec<_>, Vec<_>) =
                     (predicted.difference(&seen).collect(), seen.difference(&predicted).collect());
                 let place = format!("{}:{}", measured.file, measured.line);

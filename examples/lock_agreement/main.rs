@@ -31,7 +31,11 @@ fn main() {
             tally.statements - statements
         );
     }
-    println!("{} of {} statements agree", tally.statements - tally.disagreements.len(), tally.statements);
+    let exact = tally.statements - tally.disagreements.len() - tally.untaken;
+    println!(
+        "{exact} of {} statements agree; {} more do but for a branch that no row led to",
+        tally.statements, tally.untaken
+    );
 }
 
 fn replay(context: Context, folder: &Path, tally: &mut Tally) -> Result<()> {

@@ -43,7 +43,7 @@ pub(super) enum Check {
     /// Claims an event of the simulation, and says what to do about it.
     Event(fn(&What) -> Option<&'static str>),
     /// Looks at each statement of the first run, once it has run.
-    Step(fn(&Ran) -> Option<Draft>),
+    Step(StepCheck),
     /// Looks at what the first run did as a whole.
     End(fn(&End) -> Vec<Draft>),
     /// Does both, with a memory of its own for each migration.
@@ -51,6 +51,8 @@ pub(super) enum Check {
     /// Raised where suppression comments are applied.
     Suppressions,
 }
+
+pub(super) type StepCheck = fn(&Ran) -> Option<Draft>;
 
 #[allow(unused_variables)]
 pub(super) trait Watch {

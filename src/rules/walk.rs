@@ -1,9 +1,9 @@
 //! Shows a migration's first run to the rules.
 
-use super::draft::{Claimed, Draft};
+use super::draft::Claimed;
 use super::ledger::Ledger;
 use super::locks::{self, Lock, LockMode, Work};
-use super::rule::{Check, Watch};
+use super::rule::{Check, StepCheck, Watch};
 use super::view::{End, Ran, Subject, View};
 use super::{PlacedLock, Rule, losses};
 use crate::schema::{Change, Model, Observer, Scope, Step};
@@ -13,7 +13,7 @@ pub struct Walk<'a> {
     subject: Subject<'a>,
     ledger: Ledger,
     rules: Vec<&'static Rule>,
-    steps: Vec<(&'static Rule, fn(&Ran) -> Option<Draft>)>,
+    steps: Vec<(&'static Rule, StepCheck)>,
     watches: Vec<(&'static Rule, Box<dyn Watch>)>,
     pub drafts: Vec<Claimed>,
     pub locks: Vec<PlacedLock>,
@@ -36,15 +36,12 @@ impl<'a> Walk<'a> {
     /// One entry for each table, leaving out plain writes.
     fn list_locks(&mut self, step: Step, model: &Model, mut locks: Vec<Lock>) {
         locks.retain(|lock| lock.mode >= LockMode::ShareUpdateExclusive || lock.work > Work::None);
-        locks.sort_by_key(|lock| lock.table);
-        for group in locks.chunk_by(|one, other| one.table == other.table) {
-            let (mode, work) =
-                group.iter().fold((group[0].mode, Work::None), |(m, w), it| (it.mode.max(m), it.work.max(w)));
+        for (table, mode, work) in locks::by_table(model, locks) {
             let place = self.subject.migration.script.place(step.site.span.start..step.site.span.start);
             self.locks.push(PlacedLock {
                 file: place.file,
                 line: place.line,
-                table: model.qualified_name(group[0].table),
+                table: model.qualified_name(table),
                 mode: mode.to_string(),
                 blocks: mode.blocks().to_owned(),
                 scans: work > Work::None,

@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 #[test]
 fn an_index_on_a_new_table_is_silent_unless_the_table_may_be_old() {
     let migration = "create table if not exists n (a int); create index if not exists i on n (a);";
-    on_tables(migration).is_silent();
+    on_tables(migration).finds_nothing();
     alone("create table n (a int); create index i on n (a);").is(&[]);
     alone(migration).is(&["note blocking_index_creation"]).lacks("missing_lock_timeout");
     after("create table n (a int);", migration).is(&["warning blocking_index_creation"]);
@@ -85,19 +85,19 @@ fn a_function_body_is_checked_but_not_run() {
     let function =
         |body| format!("create or replace function f() returns void language plpgsql as $$\nbegin\n  {body}\nend $$;");
     on_tables(&function("selec 1;")).is(&["error invalid_body"]).has("/safety/risks/0/line", 3);
-    on_tables(&function("drop table t;")).is_silent();
+    on_tables(&function("drop table t;")).finds_nothing();
 }
 
 #[test]
 fn drop_then_add_is_idempotent_and_no_removal() {
     let migration =
         "alter table t drop constraint if exists c; alter table t add constraint c check (a > 0) not valid;";
-    after_tables("alter table t add constraint c check (a >= 0);", migration).is(&[]).is_idempotent();
+    after_tables("alter table t add constraint c check (a >= 0);", migration).is(&[]).reruns_cleanly();
 }
 
 #[test]
-fn a_naturally_repeatable_alter_is_idempotent() {
-    on_tables("alter table t enable row level security;").is_idempotent().has("/idempotency/score", 100);
+fn a_naturally_repeatable_alter_reruns_cleanly() {
+    on_tables("alter table t enable row level security;").reruns_cleanly().has("/idempotency/score", 100);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn advice_is_what_the_migration_tool_can_follow() {
 #[test]
 fn the_transaction_is_decided_for_each_file() {
     let index = |name| format!("create index concurrently if not exists {name} on t (a);");
-    on_tables(&format!("--! no-transaction\n{}", index("i"))).is_silent();
+    on_tables(&format!("--! no-transaction\n{}", index("i"))).finds_nothing();
     on_tables(&index("i")).is(&["error statement_in_transaction"]);
     on_tables(&format!("--! no-transaction\n{}{}", index("i"), index("j")))
         .says("statement_in_transaction", "one query");
@@ -140,19 +140,19 @@ fn the_transaction_is_decided_for_each_file() {
 #[test]
 fn a_timeout_is_asked_for_only_where_traffic_would_queue() {
     let add = "alter table t add column if not exists c text;";
-    on_tables("create table if not exists n (id bigint);").is_silent();
+    on_tables("create table if not exists n (id bigint);").finds_nothing();
     on_tables(add).says("missing_lock_timeout", "ACCESS EXCLUSIVE on public.t");
-    configured("[pg-settings]\nlock_timeout = '2s'", TABLES, add).is_silent();
+    configured("[pg-settings]\nlock_timeout = '2s'", TABLES, add).finds_nothing();
     let sandbox = project(TABLES, add);
     sandbox.write(".gmrc", "{ pgSettings: { lock_timeout: 2000 } }");
-    Found::in_project(&sandbox, &[]).is_silent();
-    on_tables("--! no-transaction\ncreate index concurrently if not exists i on t (a);").is_silent();
+    Found::in_project(&sandbox, &[]).finds_nothing();
+    on_tables("--! no-transaction\ncreate index concurrently if not exists i on t (a);").finds_nothing();
 }
 
 #[test]
 fn a_lock_that_blocks_nothing_is_named_but_no_concern() {
     on_tables("comment on table t is 'x';")
-        .is_silent()
+        .finds_nothing()
         .has("/performance/locks/0/mode", "SHARE UPDATE EXCLUSIVE")
         .has("/performance/locks/0/blocks", "neither reads nor writes");
 }
@@ -201,7 +201,7 @@ fn analysis_needs_no_server_and_no_network() {
 #[test]
 fn temporary_tables_are_scratch() {
     on_tables("create temp table x (a int) on commit drop; create index on x (a); update x set a = 1; truncate x;")
-        .is_silent();
+        .finds_nothing();
 }
 
 #[test]

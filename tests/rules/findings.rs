@@ -71,7 +71,7 @@ impl Found {
     }
 
     #[track_caller]
-    pub fn is_silent(self) -> Self {
+    pub fn finds_nothing(self) -> Self {
         assert!(self.all.is_empty(), "{:#?}", self.all);
         self
     }
@@ -99,7 +99,7 @@ impl Found {
     }
 
     #[track_caller]
-    pub fn is_idempotent(self) -> Self {
+    pub fn reruns_cleanly(self) -> Self {
         self.has("/idempotency/verdict", "idempotent")
     }
 

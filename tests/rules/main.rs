@@ -1,5 +1,7 @@
 //! The analyzer's rules: what they report and what they leave alone, and whether PostgreSQL agrees.
 
+#[path = "../support/server.rs"]
+mod server;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -7,6 +9,7 @@ mod complaints;
 mod examples;
 mod explain;
 mod findings;
+mod locks;
 mod performance;
 mod safety;
 mod settings;

@@ -9,7 +9,7 @@ fn nothing_is_said_of_tables_that_the_migration_makes() {
          alter table n add primary key (id), add b serial, alter a type bigint, add check (a > 0), alter a set not null;
          create index on n (a); update n set a = 1; cluster n using n_pkey; alter table n drop b; truncate n;",
     )
-    .is_silent();
+    .finds_nothing();
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_new_collation_rebuilds_only_indexes() {
 #[test]
 fn every_way_to_copy_a_table_is_a_rewrite() {
     on_tables("--! no-transaction\nvacuum full t;").is(&["warning table_rewrite"]);
-    on_tables("--! no-transaction\nvacuum (full false, analyze) t;").is_silent();
+    on_tables("--! no-transaction\nvacuum (full false, analyze) t;").finds_nothing();
     after_tables("create unlogged table u ();", "alter table u set logged;").is(&["warning table_rewrite"]);
     on_tables("alter table t set tablespace fast;").is(&["warning table_rewrite"]);
     on_tables("alter table t set logged;").is(&[]);
@@ -102,7 +102,7 @@ fn triggers_policies_and_dropped_keys_take_locks_that_need_a_timeout() {
     after_tables(&format!("create {trigger}"), &format!("create or replace {trigger}"))
         .says(rule, "SHARE ROW EXCLUSIVE");
     after_tables(&format!("create {trigger}"), "drop trigger g on t;").says(rule, "ACCESS EXCLUSIVE on public.t");
-    on_tables("drop trigger if exists g on t;").is_silent();
+    on_tables("drop trigger if exists g on t;").finds_nothing();
     on_tables("create policy mine on t using (true);").says(rule, "ACCESS EXCLUSIVE on public.t");
     after_tables("create table c (p bigint references p);", "drop table c;")
         .has("/performance/locks/0/table", "public.p");

@@ -8,6 +8,7 @@ fn risks_are_graded() {
         ("drop table t;", "critical", true),
         ("drop schema public cascade;", "critical", true),
         ("--! no-transaction\ndrop database other;", "critical", true),
+        ("drop owned by current_user;", "critical", true),
         ("alter table t drop a;", "high", true),
         ("truncate t;", "high", true),
         ("delete from t;", "high", true),
@@ -24,16 +25,16 @@ fn risks_are_graded() {
 }
 
 #[test]
-fn undo_then_redo_of_what_is_new_is_silent() {
+fn undo_then_redo_of_what_is_new_finds_nothing() {
     let migration = "drop schema if exists app cascade; create schema app;
         create table app.n (id int primary key); grant select on app.n to public; alter table app.n enable row level security;
         create policy everyone on app.n using (true);";
-    on_tables(migration).is_silent();
-    alone(migration).is_silent();
+    on_tables(migration).finds_nothing();
+    alone(migration).finds_nothing();
     on_tables("alter table t drop if exists c; alter table t add c int; update t set c = a where id = 1;").is(&[]);
     let code =
         "create schema api; create view api.v as select id from t; create function api.f() returns int return 1;";
-    after_tables(code, &format!("drop schema if exists api cascade; {code}")).is_silent();
+    after_tables(code, &format!("drop schema if exists api cascade; {code}")).finds_nothing();
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn data_that_is_copied_first_is_only_noted() {
 fn with_no_history_a_drop_counts_unless_it_is_an_undo() {
     alone("drop table users;").is(&["warning table_drop"]);
     alone("drop table if exists users;").is(&["warning table_drop"]).has("/safety/level", "critical");
-    alone("drop table if exists users; create table users ();").is_silent();
+    alone("drop table if exists users; create table users ();").finds_nothing();
     alone("alter table users drop column if exists a;").is(&["warning column_drop"]);
     alone("alter table users drop column a;").is(&["warning column_drop"]);
     alone("alter table users rename a to b;").says("breaking_rename", "column public.users.a");
@@ -91,11 +92,13 @@ fn functions_that_still_use_a_lost_name_are_named() {
         create function by_trigger() returns trigger language plpgsql as 'begin new.s := new.a; return new; end';
         create trigger g before insert on t for each row execute function by_trigger();
         create function by_variable() returns int language plpgsql as 'declare a int; begin select id into a from t; return a; end';
+        create function by_record() returns text language plpgsql as 'declare r public.t; begin return r.v; end';
         create function by_comment() returns int language sql as 'select id from t -- a, p';";
     let rule = "broken_function";
     let users =
         "by function public.by_column(), function public.by_row(public.t) and function public.by_trigger() Replace";
     after_tables(history, "alter table t rename a to b;").says(rule, users);
+    after_tables(history, "alter table t drop v;").says(rule, "by function public.by_record() Replace");
     after_tables(history, "drop table p;").says(rule, "by function public.by_table() Replace");
     after_tables(history, "drop function by_table;").says(rule, "by function public.by_call() Replace");
     after_tables(history, "alter table p rename to q; create view p as select * from q;").is(&[]);
@@ -175,7 +178,10 @@ fn each_safeguard_that_stays_off_is_reported() {
         after_tables(history, &format!("alter table t {action};")).says("disabled_safeguard", "public.t");
     }
     after_tables(history, "alter table t alter constraint k not enforced;").is(&["warning disabled_safeguard"]);
-    on_tables("alter table t set (autovacuum_enabled = off); alter table t reset (autovacuum_enabled);").is_silent();
+    on_tables("alter table t add check (a > 0) not enforced;").is(&["warning disabled_safeguard"]);
+    on_tables("create unlogged table n ();").is(&["note disabled_safeguard"]);
+    on_tables("alter table t set (autovacuum_enabled = off); alter table t reset (autovacuum_enabled);")
+        .finds_nothing();
 }
 
 #[test]
@@ -184,18 +190,19 @@ fn losing_the_last_policy_locks_everyone_out() {
         "alter table t enable row level security; create policy mine on t using (true); grant select on t to reader;";
     after_tables(history, "drop policy mine on t;").is(&["warning row_security_without_policy", "note object_drop"]);
     after_tables(history, "drop policy if exists mine on t; create policy mine on t using (a > 0);").is(&[]);
+    after_tables(history, "alter policy mine on t using (a > 0);").is(&["note behaviour_change"]);
     on_tables("create table secrets (); alter table secrets enable row level security;").is(&[]);
 }
 
 #[test]
 fn only_the_net_change_of_access_counts() {
     let history = "grant select, insert on t to reader; create function f() returns int return 1;";
-    after_tables(history, "revoke all on t from reader; grant select, insert on t to reader;").is_silent();
+    after_tables(history, "revoke all on t from reader; grant select, insert on t to reader;").finds_nothing();
     after_tables(history, "revoke all on t from reader; grant select on t to reader;")
         .says("access_change", "reader loses insert on public.t");
     after_tables(history, "revoke execute on function f from public;").says("access_change", "public loses execute");
     on_tables("grant all on all tables in schema public to public;").is(&["warning access_change"]);
-    on_tables("grant pg_write_all_data to reader;").is(&["warning excessive_privilege"]);
+    on_tables("grant pg_write_all_data to reader;").is(&["warning excessive_privilege", "note access_change"]);
     on_tables("create role admin superuser;").is(&["warning excessive_privilege"]);
 }
 
@@ -203,8 +210,8 @@ fn only_the_net_change_of_access_counts() {
 fn a_search_path_may_be_pinned_later_and_old_faults_are_not_repeated() {
     let function =
         |body| format!("create or replace function f() returns int language sql security definer as 'select {body}';");
-    on_tables(&format!("{} alter function f set search_path = pg_temp;", function(1))).is_silent();
-    after_tables(&function(1), &function(2)).is_silent();
+    on_tables(&format!("{} alter function f set search_path = pg_temp;", function(1))).finds_nothing();
+    after_tables(&function(1), &function(2)).finds_nothing();
     after_tables("create function f() returns int language sql as 'select 1';", "alter function f security definer;")
         .is(&["warning unpinned_search_path", "note behaviour_change"]);
 }
@@ -225,7 +232,7 @@ fn what_an_index_or_a_check_rests_on_must_not_change() {
     after_tables(&history, &function("-$1")).is(&["warning unstable_expression"]);
     after_tables(&history, "alter function f volatile;").is(&["warning unstable_expression"]);
     after_tables(&history, &format!("{} reindex table t;", function("-$1"))).lacks("unstable_expression");
-    after_tables(&history, &function("$1")).is_silent();
+    after_tables(&history, &function("$1")).finds_nothing();
     on_tables("create table n (born date check (born <= current_date));").is(&[]);
 }
 

@@ -58,16 +58,16 @@ fn a_comment_covers_only_its_rules_and_the_next_statement() {
         .is(&["warning table_truncation"])
         .has("/safety/risks/0/line", 3);
     on_tables("/* pgtwice-ignore table_drop, non_idempotent_table_drop, missing_lock_timeout */ drop table t;")
-        .is_silent()
+        .finds_nothing()
         .has("/passed", true);
-    on_tables("-- pgtwice-ignore: all of it\r\ndrop table t;").is_silent().has("/safety/level", "low");
+    on_tables("-- pgtwice-ignore: all of it\r\ndrop table t;").finds_nothing().has("/safety/level", "low");
     on_tables("select '-- pgtwice-ignore table_drop';\ndrop table t;").is(&["warning table_drop"]);
 }
 
 #[test]
 fn a_suppressed_failure_passes_but_keeps_its_verdict() {
     on_tables("-- pgtwice-ignore non_idempotent_table_creation: runs once\ncreate table n ();")
-        .is_silent()
+        .finds_nothing()
         .has("/passed", true)
         .has("/idempotency/verdict", "not-idempotent");
 }
@@ -105,7 +105,7 @@ fn a_comment_that_silences_nothing_is_reported() {
         .says(rule, "Did you mean `table_drop`?")
         .says("table_drop", "public.t");
     on_tables("select 1;\n-- pgtwice-ignore table_drop").is(&["warning unused_suppression"]);
-    on_tables("-- pgtwice-ignore prefer_text\nselect 1;").is_silent();
+    on_tables("-- pgtwice-ignore prefer_text\nselect 1;").finds_nothing();
 }
 
 #[test]
@@ -114,13 +114,13 @@ fn rules_can_be_raised_lowered_and_turned_off() {
     configured("[rules]\ntable_drop = 'error'", TABLES, drop).is(&["error table_drop"]).has("/passed", false);
     configured("[rules]\ntable_drop = 'note'", TABLES, reset).is(&["note table_drop"]);
     configured("[rules]\ntable_drop = 'off'", TABLES, reset).is(&[]).has("/safety/score", 100);
-    configured("[rules]\nnon_idempotent_table_creation = 'off'", TABLES, "create table n ();").is_silent();
+    configured("[rules]\nnon_idempotent_table_creation = 'off'", TABLES, "create table n ();").finds_nothing();
 }
 
 #[test]
 fn taste_is_off_by_default_and_outside_the_score() {
     let migration = "create table if not exists n (id serial, a json, b varchar(3), c timestamp);";
-    on_tables(migration).is_silent();
+    on_tables(migration).finds_nothing();
     configured("[rules]\nprefer_jsonb = 'warning'", TABLES, migration)
         .is(&["warning prefer_jsonb"])
         .has("/bestPractices/score", 100);

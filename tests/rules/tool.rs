@@ -13,7 +13,7 @@ fn no_block_may_hold_a_concurrent_statement() {
     on_tables(&format!("--! no-transaction\ncommit; {index}")).says(rule, "one query");
     on_tables(&format!("\n--! no-transaction\n{index}")).says(rule, "only on the first line");
     on_tables("vacuum t;").says(rule, "VACUUM");
-    on_tables("analyze t;").is_silent();
+    on_tables("analyze t;").finds_nothing();
     alone(&format!("{index} select 1;")).is(&[]);
     alone(&format!("begin; {index} commit;")).is(&["error statement_in_transaction"]);
 }
@@ -24,7 +24,7 @@ fn goose_sends_the_statements_of_an_unwrapped_file_one_by_one() {
         "-- +goose NO TRANSACTION\n-- +goose Up\ncreate index concurrently if not exists i on t (a);\nvacuum t;\n";
     let sandbox =
         Sandbox::with(&[("migrations/1_a.sql", &format!("-- +goose Up\n{TABLES}")), ("migrations/2_b.sql", indexes)]);
-    Found::in_project(&sandbox, &[]).is_silent();
+    Found::in_project(&sandbox, &[]).finds_nothing();
 }
 
 #[test]
@@ -57,8 +57,8 @@ fn every_early_use_of_an_enum_value_is_found() {
 fn transaction_control_is_judged_by_what_the_tool_does() {
     on_tables("begin; select 1; commit;").is(&["note transaction_control"]);
     on_tables("begin; select 1; commit; select 2;").is(&["warning transaction_control"]);
-    on_tables("savepoint s; select 1; rollback to s;").is_silent();
-    alone("begin; select 1; commit; begin; select 2; commit;").is_silent();
+    on_tables("savepoint s; select 1; rollback to s;").finds_nothing();
+    alone("begin; select 1; commit; begin; select 2; commit;").finds_nothing();
     alone("begin; select 1;").says("transaction_control", "Nothing commits");
     alone("begin; begin; commit;").says("transaction_control", "do not nest");
 }
@@ -71,12 +71,12 @@ fn a_setting_leaks_unless_it_is_local_or_put_back() {
     for contained in
         ["set role reader; reset role;", "set timezone = 'UTC'; reset all;", "select set_config('a.b', 'c', true);"]
     {
-        on_tables(contained).is_silent();
+        on_tables(contained).finds_nothing();
     }
 }
 
 #[test]
 fn only_a_current_graphile_migration_meets_the_minifier() {
     on_tables(r"select 'a\';").is(&["error minifier_rejection"]);
-    alone("select $$it's$$;").is_silent();
+    alone("select $$it's$$;").finds_nothing();
 }

@@ -1,6 +1,6 @@
 //! The locks of `ALTER TABLE`, which takes the strongest that any of its actions needs.
 
-use super::LockMode::{self, AccessExclusive, AccessShare, RowShare, Share, ShareRowExclusive, ShareUpdateExclusive};
+use super::LockMode::{self, AccessExclusive, AccessShare, RowShare, ShareRowExclusive, ShareUpdateExclusive};
 use super::{Operation, Prediction, Work};
 use crate::rules::syntax;
 use crate::schema::{ConstraintKind, Id, Kind};
@@ -35,11 +35,7 @@ impl Prediction<'_> {
             A::AtAddColumn | A::AtDropColumn | A::AtDropConstraint => !self.changes.is_empty(),
             A::AtColumnDefault | A::AtSetNotNull | A::AtDropNotNull | A::AtAlterColumnType => true,
             A::AtSetExpression | A::AtDropExpression | A::AtSetStatistics | A::AtSetStorage => true,
-            A::AtValidateConstraint => true,
-            A::AtAddConstraint => syntax::added_constraint(action).is_some_and(|added| match added.contype() {
-                ConstrType::ConstrForeign => self.model.is_partitioned(table),
-                kind => matches!(kind, ConstrType::ConstrCheck | ConstrType::ConstrNotnull | ConstrType::ConstrPrimary),
-            }),
+            A::AtValidateConstraint | A::AtAddConstraint => true,
             subtype => syntax::switches_triggers(subtype) && self.model.is_partitioned(table),
         }
     }
@@ -104,6 +100,10 @@ impl Prediction<'_> {
         } else if self.model[column].data_type().is_some_and(|data_type| self.is_constrained_domain(data_type)) {
             Operation::DomainColumn
         } else {
+            // With no value for it, the scan fails at the first row.
+            if clause(ConstrType::ConstrNotnull).is_some() && self.model.default_of(column).is_none() {
+                self.work(self.model[column].parent, AccessExclusive, Work::Scan, Operation::Other, column);
+            }
             return;
         };
         self.work(self.model[column].parent, AccessExclusive, Work::Rewrite, operation, column);
@@ -123,8 +123,7 @@ impl Prediction<'_> {
             }
             _ => return,
         };
-        let is_partition = self.relation(&alter.relation) != Some(table);
-        self.work(table, if is_partition && work == Work::IndexBuild { Share } else { mode }, work, operation, id);
+        self.work(table, mode, work, operation, id);
     }
 
     /// PostgreSQL does not check a `REFERENCES` clause on a new column with no default.
@@ -173,6 +172,9 @@ impl Prediction<'_> {
             self.default_partition(parent) == Some(partition) && model.inheritors(parent).count() == 1;
         let work = match () {
             () if self.created().any(|id| model[id].kind == Kind::Index) => Work::IndexBuild,
+            () if self.created().any(|id| model[id].constraint().is_some_and(|it| it.references.is_some())) => {
+                Work::Scan
+            }
             () if is_only_default || model.children(partition).any(is_own_check) => Work::None,
             () => Work::Scan,
         };

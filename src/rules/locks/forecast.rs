@@ -29,6 +29,8 @@ pub struct TableLock {
     /// It reads every row: to check it, to index it or to copy it.
     pub scans: bool,
     pub rewrites: bool,
+    /// Only a branch or a loop that depends on rows takes the table, so on other data it may take less, or nothing.
+    pub conditional: bool,
 }
 
 /// One entry for each statement of a migration; none if it has a syntax error.
@@ -42,11 +44,12 @@ pub fn predict_locks(project: &Project, index: usize, cache: &Cache) -> Vec<Stat
         schema::simulate(&mut model, &history::environment(project), source, &statements, &mut forecast);
         model.roll_back(start);
         let assumed = FxHashMap::from_iter(forecast.assumed);
-        let describe = |(id, (mode, work)): (Id, (LockMode, Work))| TableLock {
+        let describe = |(id, Taken { mode, work, certain_mode }): (Id, Taken)| TableLock {
             table: assumed.get(&id).cloned().unwrap_or_else(|| model.qualified_name(id)),
             mode,
             scans: work > Work::None,
             rewrites: work == Work::Rewrite,
+            conditional: certain_mode != Some(mode),
         };
         let of_statement = |(statement, taken): (&sql::Statement, FxHashMap<_, _>)| {
             let mut locks: Vec<TableLock> = taken.into_iter().map(describe).collect();
@@ -57,9 +60,16 @@ pub fn predict_locks(project: &Project, index: usize, cache: &Cache) -> Vec<Stat
     })
 }
 
+#[derive(Clone, Copy)]
+struct Taken {
+    mode: LockMode,
+    work: Work,
+    certain_mode: Option<LockMode>,
+}
+
 struct Forecast {
     start: Mark,
-    taken: Vec<FxHashMap<Id, (LockMode, Work)>>,
+    taken: Vec<FxHashMap<Id, Taken>>,
     /// The names of tables that no known SQL made, which the model forgets when it is rolled back.
     assumed: Vec<(Id, String)>,
 }
@@ -69,15 +79,20 @@ impl Observer for Forecast {
         let Some(taken) = self.taken.get_mut(step.site.statement) else { return };
         let mut locks = super::of_statement(step.tree, scope, changes);
         locks.extend(reads::of_statement(step.tree, scope, changes));
-        for lock in locks {
-            if self.start.precedes(lock.table) {
-                if !scope.model[lock.table].assumed {
+        for (table, mode, work) in super::by_table(scope.model, locks) {
+            if self.start.precedes(table) {
+                if !scope.model[table].assumed {
                     continue;
                 }
-                self.assumed.push((lock.table, scope.model.qualified_name(lock.table)));
+                self.assumed.push((table, scope.model.qualified_name(table)));
             }
-            let held = taken.entry(lock.table).or_insert((lock.mode, lock.work));
-            *held = (held.0.max(lock.mode), held.1.max(lock.work));
+            let certain_mode = (!step.conditional).then_some(mode);
+            let held = taken.entry(table).or_insert(Taken { mode, work, certain_mode });
+            *held = Taken {
+                mode: held.mode.max(mode),
+                work: held.work.max(work),
+                certain_mode: held.certain_mode.max(certain_mode),
+            };
         }
     }
 }

@@ -72,6 +72,17 @@ pub fn of_statement(tree: &NodeEnum, scope: Scope, changes: &[Change]) -> Vec<Lo
     prediction.locks
 }
 
+/// For each table, the strongest mode and the heaviest work. A partitioned table has no rows of its own to work on.
+pub fn by_table(model: &Model, mut locks: Vec<Lock>) -> Vec<(Id, LockMode, Work)> {
+    locks.sort_by_key(|lock| lock.table);
+    let merged = |group: &[Lock]| {
+        let table = group.first()?.table;
+        let work = group.iter().map(|lock| lock.work).max().filter(|_| !model.is_partitioned(table));
+        Some((table, group.iter().map(|lock| lock.mode).max()?, work.unwrap_or(Work::None)))
+    };
+    locks.chunk_by(|one, other| one.table == other.table).filter_map(merged).collect()
+}
+
 struct Prediction<'a> {
     scope: Scope<'a>,
     model: &'a Model,

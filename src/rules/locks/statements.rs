@@ -79,7 +79,10 @@ impl Prediction<'_> {
                 Kind::Statistics => self.lock_all(model[id].uses.iter().map(|used| used.on), ShareUpdateExclusive),
                 _ => self.lock_all(model.relation_of(id), AccessExclusive),
             }
-            self.lock_referenced(id, AccessExclusive);
+            // A partition's copy of a key has no triggers on the other table.
+            if model[id].uses.iter().all(|used| model[used.on].kind != Kind::Constraint) {
+                self.lock_referenced(id, AccessExclusive);
+            }
             for &parent in model[id].table().iter().flat_map(|table| &table.parents) {
                 if model.is_partitioned(parent) {
                     self.lock_all(self.default_partition(parent).into_iter().chain([parent]), AccessExclusive);

@@ -43,7 +43,8 @@ fn check(ran: &Ran) -> Option<Draft> {
             "First give it each index of the parent, CONCURRENTLY, and a valid CHECK that matches its bound.".to_owned()
         }
         _ if cost.lock.table == cost.lock.subject => {
-            "First give it a CHECK that matches its bound: NOT VALID, then validated.".to_owned()
+            "First give it a CHECK that matches its bound, and the parent's foreign keys: NOT VALID, then validated."
+                .to_owned()
         }
         _ => format!("First give {} a valid CHECK that rules out the new bound, or keep it empty.", cost.table()),
     };

@@ -1,3 +1,5 @@
+use rustc_hash::FxHashSet;
+
 use crate::diagnostic::Severity;
 use crate::rules::Impact;
 use crate::rules::draft::{Draft, listed, per_statement};
@@ -29,6 +31,8 @@ create index if not exists posts_user_id_idx on posts (user_id);",
 
 fn check(end: &End) -> Vec<Draft> {
     let model = end.model;
+    let dropped_keys: FxHashSet<_> =
+        end.losses.iter().filter_map(|loss| Some(&loss.was.constraint()?.columns)).collect();
     let is_unindexed = |&(_, object): &(Id, &Object)| {
         let Some(key) = object.constraint().filter(|key| key.references.is_some()) else { return false };
         let acts_on_delete = object.property("actions").is_some_and(|actions| actions.ends_with(['c', 'n', 'd']));
@@ -36,14 +40,12 @@ fn check(end: &End) -> Vec<Draft> {
             model[id].index().and_then(|it| it.columns.first()).is_some_and(|first| key.columns.contains(first))
         };
         // A key that is only made again, or handed down to a partition, is nothing new.
-        let is_repeat =
-            || end.losses.iter().any(|loss| loss.was.constraint().is_some_and(|old| old.columns == key.columns));
         let is_inherited = object.uses.iter().any(|used| model[used.on].kind == Kind::Constraint);
         (acts_on_delete || end.existed(object.parent))
             && !model[object.parent].assumed
             && !is_inherited
             && !model.indexes(object.parent).any(serves)
-            && !is_repeat()
+            && !dropped_keys.contains(&key.columns)
     };
     per_statement(end.blamed(end.created().filter(is_unindexed).map(|(id, _)| id)), |span, keys| {
         let table = model[*keys.first()?].parent;

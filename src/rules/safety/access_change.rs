@@ -28,23 +28,31 @@ grant select on countries to public;",
 
 #[derive(Default)]
 struct Access {
-    /// The model cannot tell what a revoke takes from an object that it does not know.
-    blind_revokes: Vec<(Span, String)>,
+    /// Changes of membership, and revokes on objects that the model does not know, which no net change shows.
+    as_written: Vec<(Span, String)>,
 }
 
 impl Watch for Access {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
+        if let Some(grant) = node_as!(ran.tree, GrantRoleStmt).filter(|_| !ran.subject.is_first()) {
+            let is_old = |name: &&str| ran.model.find(Kind::Role, Id::ROOT, name).is_some_and(|id| ran.existed(id));
+            let granted =
+                listed(each_as!(grant.granted_roles, AccessPriv).map(|role| role.priv_name.as_str()).filter(is_old))?;
+            let members = listed(each_as!(grant.grantee_roles, RoleSpec).map(|role| ran.scope.role_name(role)))?;
+            let verb = if grant.is_grant { "gains" } else { "loses" };
+            self.as_written.push((ran.span(), format!("{members} {verb} the role {granted}")));
+        }
         let revoke = node_as!(ran.tree, GrantStmt).filter(|it| !it.is_grant && ran.model.open)?;
         let kind = Kind::of(revoke.objtype())?;
         let targets = revoke.objects.iter().filter_map(|node| ran.scope.find(&Address::of(ran.scope, kind, node)?));
         let roles = listed(each_as!(revoke.grantees, RoleSpec).map(|role| ran.scope.role_name(role)))?;
         let unknown = ran.names(targets.filter(|&id| ran.model[id].assumed))?;
-        self.blind_revokes.push((ran.span(), format!("{roles} loses privileges on {unknown}")));
+        self.as_written.push((ran.span(), format!("{roles} loses privileges on {unknown}")));
         None
     }
 
     fn end(&mut self, end: &End) -> Vec<Draft> {
-        let mut changes: Vec<(Span, String)> = std::mem::take(&mut self.blind_revokes);
+        let mut changes: Vec<(Span, String)> = std::mem::take(&mut self.as_written);
         let mut exposures = Vec::new();
         for ((target, role), (before, after, span)) in entries(end) {
             let (gained, lost) = (difference(after, before), difference(before, after));

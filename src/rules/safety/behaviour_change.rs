@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
     severity: Some(Severity::Note),
     summary: "Something that existed behaves differently under running code",
     why: "No statement fails, but clients get other results: a new generated expression or identity, other rights \
-          for a function or a view, a new default setting, a new version of an extension.",
+          for a function or a view, an altered policy, a new default setting,, a new version of an extension.",
     bad: Example { history: HISTORY, migration: "alter table users alter column id set generated always;" },
     good: Example { history: HISTORY, migration: "comment on column users.id is 'Leave this to the database.';" },
     check: Check::Step(check),
@@ -36,6 +36,7 @@ fn check(ran: &Ran) -> Option<Draft> {
         N::AlterRoleSetStmt(_) | N::AlterDatabaseSetStmt(_) if !ran.subject.is_first() => {
             format!("a setting for new sessions of {}", changed()?)
         }
+        N::AlterPolicyStmt(_) => format!("what {} allows", changed()?),
         N::AlterExtensionStmt(alter) => format!("the version of extension {}", alter.extname),
         _ => return None,
     };

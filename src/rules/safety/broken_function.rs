@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use crate::diagnostic::Severity;
 use crate::rules::RiskLevel;
 use crate::rules::draft::{Draft, listed, per_statement};
@@ -30,25 +32,17 @@ alter table users drop column if exists email;",
 };
 
 fn check(end: &End) -> Vec<Draft> {
-    let gone: Vec<&Loss> = end.losses.iter().filter(|loss| can_be_missed(end.model, loss)).collect();
-    let finder = |loss: &&Loss| memchr::memmem::Finder::new(&loss.was.name.to_ascii_lowercase()).into_owned();
-    let finders: Vec<_> = gone.iter().map(finder).collect();
-    let (mut broken, mut lowered) = (Vec::new(), String::new());
-    for function in end.model.routines().take_while(|_| !gone.is_empty()) {
+    let mut suspects: BTreeMap<Id, Vec<&Loss>> = BTreeMap::new();
+    for loss in end.losses.iter().filter(|loss| can_be_missed(end.model, loss)) {
+        suspects_of(end.model, loss).into_iter().for_each(|function| suspects.entry(function).or_default().push(loss));
+    }
+    let mut broken = Vec::new();
+    for (function, losses) in suspects {
         let Some(routine) = end.model[function].routine().filter(|routine| !routine.standard_body) else { continue };
-        lowered.replace_range(.., &routine.body);
-        lowered.make_ascii_lowercase();
-        let is_mentioned = |(loss, finder): &(&&Loss, &memchr::memmem::Finder)| {
-            has_word(&lowered, finder)
-                && (loss.was.kind != Kind::Column || can_reach(end.model, function, &lowered, loss.was.parent))
-        };
-        let suspects: Vec<&Loss> = gone.iter().zip(&finders).filter(is_mentioned).map(|(&loss, _)| loss).collect();
-        if !suspects.is_empty() {
-            let missing = missing_names(end.scope, function, routine);
-            let is_needed =
-                |loss: &&Loss| missing.iter().any(|(address, tables)| is_meant(end.model, address, tables, loss));
-            broken.extend(suspects.into_iter().filter(is_needed).map(|loss| (loss.span.clone(), (loss, function))));
-        }
+        let missing = missing_names(end.scope, function, routine);
+        let is_needed =
+            |loss: &&Loss| missing.iter().any(|(address, tables)| is_meant(end.model, address, tables, loss));
+        broken.extend(losses.into_iter().filter(is_needed).map(|loss| (loss.span.clone(), (loss, function))));
     }
     per_statement(broken, |span, uses| {
         let what = listed(uses.iter().map(|(loss, _)| loss.label(end)))?;
@@ -72,16 +66,18 @@ fn can_be_missed(model: &Model, loss: &Loss) -> bool {
     is_named_in_sql && loss.is_for_good()
 }
 
-fn has_word(text: &str, word: &memchr::memmem::Finder) -> bool {
-    let continues =
-        |at: usize| text.as_bytes().get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    word.find_iter(text.as_bytes()).any(|at| !continues(at.wrapping_sub(1)) && !continues(at + word.needle().len()))
-}
-
-/// Whether a function names a table, takes its rows as arguments, or is one of its triggers.
-fn can_reach(model: &Model, function: Id, lowered_body: &str, table: Id) -> bool {
-    has_word(lowered_body, &memchr::memmem::Finder::new(&model[table].name.to_ascii_lowercase()))
-        || row_variables(model, function).iter().any(|&(_, other)| other == table)
+/// The functions that are worth parsing. One can reach a column by its table's name, as an argument or as a trigger.
+fn suspects_of(model: &Model, loss: &Loss) -> Vec<Id> {
+    if loss.was.kind != Kind::Column {
+        return model.routines_mentioning(&loss.was.name);
+    }
+    let (table, column) = (loss.was.parent, loss.was.name.to_ascii_lowercase());
+    let called =
+        model.children_of_kind(table, Kind::Trigger).flat_map(|trigger| model[trigger].uses.iter().map(|used| used.on));
+    let reaching = model.routines_mentioning(&model[table].name).into_iter().chain(model.users(table)).chain(called);
+    reaching
+        .filter(|&id| model[id].routine().is_some_and(|it| it.body.to_ascii_lowercase().contains(&column)))
+        .collect()
 }
 
 /// The names under which a function sees a table's row.
@@ -102,19 +98,21 @@ fn row_variables(model: &Model, function: Id) -> Vec<(&str, Id)> {
 fn missing_names(scope: Scope, function: Id, routine: &Routine) -> Vec<(Address, Vec<Id>)> {
     let search_path = routine.search_path.as_ref().unwrap_or(&scope.session.search_path).clone();
     let scope = Scope { model: scope.model, session: &Session { search_path, ..scope.session.clone() } };
-    let rows = row_variables(scope.model, function);
+    let mut rows = row_variables(scope.model, function);
     let block = (&*routine.language == "plpgsql").then(|| plpgsql::parse(&routine.body).ok()).flatten();
     let plain = (&*routine.language == "sql").then(|| sql::parse(&routine.body).ok()).flatten().unwrap_or_default();
     let mut variables: Vec<&str> =
         routine.parameters.iter().map(|it| &*it.name).chain(routine.outputs.iter().map(|it| &**it)).collect();
-    if let Some(block) = &block {
-        variables.extend(block.variables.iter().map(|variable| variable.name.as_str()));
+    let mut declared: Vec<&plpgsql::Variable> = block.iter().flat_map(|block| &block.variables).collect();
+    block.iter().for_each(|block| {
         block.walk(&mut |instruction| {
             if let plpgsql::Action::Block(inner) = &instruction.action {
-                variables.extend(inner.variables.iter().map(|variable| variable.name.as_str()));
+                declared.extend(&inner.variables);
             }
         });
-    }
+    });
+    variables.extend(declared.iter().map(|variable| variable.name.as_str()));
+    rows.extend(declared.iter().filter_map(|it| Some((it.name.as_str(), row_type(scope, &routine.body, it)?))));
     let is_variable = |name: &str| variables.contains(&name) && rows.iter().all(|&(row, _)| row != name);
     let statements =
         block.iter().flat_map(plpgsql::Block::fragments).filter_map(plpgsql::Fragment::statement).chain(&plain);
@@ -129,6 +127,22 @@ fn missing_names(scope: Scope, function: Id, routine: &Routine) -> Vec<(Address,
             .collect::<Vec<_>>()
     };
     statements.flat_map(of_statement).collect()
+}
+
+/// The table whose rows a variable holds. The parser keeps only the first word of its type, which may be a schema.
+fn row_type(scope: Scope, body: &str, variable: &plpgsql::Variable) -> Option<Id> {
+    let table = match scope.schema(&variable.type_name) {
+        None => scope.lookup(Kind::Table, None, &variable.type_name)?,
+        Some(schema) => {
+            let is_named = |token: &sql::Token, name: &str| token.name().is_some_and(|it| it == name);
+            let tokens = sql::code_tokens(body);
+            let found = tokens
+                .windows(4)
+                .find(|it| is_named(&it[0], &variable.name) && is_named(&it[1], &variable.type_name))?;
+            scope.model.find(Kind::Table, schema, &found[3].name()?)?
+        }
+    };
+    Some(table)
 }
 
 fn is_meant(model: &Model, address: &Address, tables: &[Id], loss: &Loss) -> bool {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     severity: Some(Severity::Warning),
     summary: "Triggers, autovacuum, row security or crash safety are turned off and left so",
     why: "Data goes unchecked, the table bloats, every row is open to every role with a grant, or a crash empties \
-          the table. Turning one off and on again in the same migration is not reported.",
+          the table. Turning one off and on again in the same migration is not reported, and a new unlogged table is a note.",
     bad: Example {
         history: USERS,
         migration: "\
@@ -51,6 +51,11 @@ enum Safeguard {
 
 impl Watch for Switches {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
+        if let Some(create) = node_as!(ran.tree, CreateStmt) {
+            let name = create.relation.as_ref().filter(|name| name.relpersistence == "u" && !ran.changes.is_empty())?;
+            let message = format!("{} is unlogged, so a crash empties it and no replica has its rows", name.relname);
+            return Some(ran.draft(message, "Keep only data in it that can be made again.").graded(Severity::Note));
+        }
         let (table, actions) = ran.table_actions().filter(|&(table, _)| ran.existed(table))?;
         for (safeguard, is_on) in actions.clone().filter_map(switch) {
             let off = self.off.entry(table).or_default();
@@ -63,12 +68,8 @@ impl Watch for Switches {
                 safeguard == Safeguard::RowSecurity && ran.changes.is_empty() && !ran.model[table].assumed;
             off.extend((!is_on && !changes_nothing).then(|| (ran.span(), safeguard)));
         }
-        let mut altered = actions.filter_map(|action| node_as!(&action.def, AtalterConstraint));
-        let unenforced = altered.find(|change| change.alter_enforceability && !change.is_enforced)?;
-        Some(ran.draft(
-            format!("Nothing checks the constraint {} from here on", unenforced.conname),
-            "Leave it ENFORCED, or drop it.",
-        ))
+        let unenforced = listed(actions.filter_map(unenforced_constraint))?;
+        Some(ran.draft(format!("Nothing checks rows against {unenforced}"), "Make it ENFORCED, or leave it out."))
     }
 
     fn end(&mut self, end: &End) -> Vec<Draft> {
@@ -92,6 +93,15 @@ impl Watch for Switches {
             Some(Draft::new(span, message, "Turn it on again at the end of this migration."))
         })
     }
+}
+
+fn unenforced_constraint(action: &pg::AlterTableCmd) -> Option<&str> {
+    if let Some(change) = node_as!(&action.def, AtalterConstraint) {
+        return (change.alter_enforceability && !change.is_enforced).then_some(&change.conname);
+    }
+    let added = syntax::added_constraint(action).filter(|added| !added.is_enforced)?;
+    let name = if added.conname.is_empty() { "this constraint" } else { &added.conname };
+    matches!(added.contype(), pg::ConstrType::ConstrCheck | pg::ConstrType::ConstrForeign).then_some(name)
 }
 
 /// What an action switches, and whether on.

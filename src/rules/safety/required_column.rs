@@ -47,7 +47,9 @@ impl Watch for Unfilled {
             |id: &Id| self.columns.contains(id) && model[*id].column().is_some_and(|column| column.not_null);
         let changed = ran.changes.iter().map(|change| change.id).filter(|id| !ran.ledger.filled.contains(id));
         let required: Vec<Id> = changed.filter(is_required).collect();
-        self.columns.retain(|id| !required.contains(id));
+        for id in &required {
+            self.columns.remove(id);
+        }
         let columns = listed(required.iter().map(|&id| &model[id].name))?;
         let message =
             format!("This fails if {} has any row: nothing gives a value to {columns}", model.qualified_name(table));

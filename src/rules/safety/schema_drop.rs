@@ -8,6 +8,7 @@ use crate::rules::losses::{How, Loss};
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::End;
 use crate::schema::{Id, Kind};
+use crate::sql::ast::{each_as, node_as};
 
 const HISTORY: &str = "\
 create schema billing;
@@ -59,5 +60,17 @@ fn check(end: &End) -> Vec<Draft> {
         })
     };
     let unseen = [Kind::Schema, Kind::Database].into_iter().flat_map(|kind| destruction::unseen(end, kind));
-    end.losses.iter().filter(is_container).filter_map(draft).chain(unseen).collect()
+    end.losses.iter().filter(is_container).filter_map(draft).chain(unseen).chain(drop_of_all_owned(end)).collect()
+}
+
+/// The model follows `DROP OWNED` only for what it saw being given to a role.
+fn drop_of_all_owned(end: &End) -> Option<Draft> {
+    end.subject.statements.iter().find_map(|statement| {
+        let roles = each_as!(node_as!(statement.tree.as_ref()?, DropOwnedStmt)?.roles, RoleSpec);
+        let role = roles
+            .map(|role| end.scope.role_name(role))
+            .find(|role| end.model.open || *role == end.scope.session.user)?;
+        let message = format!("This drops all that {role} owns in the database, tables included");
+        Some(Draft::new(statement.span.clone(), message, "Use REASSIGN OWNED first, or drop the objects by name."))
+    })
 }

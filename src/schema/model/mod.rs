@@ -2,6 +2,7 @@
 
 mod data_type;
 mod kind;
+mod mentions;
 mod object;
 mod relations;
 mod store;

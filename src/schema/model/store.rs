@@ -1,11 +1,13 @@
 //! The objects, their indexes, and a journal that undoes any run of changes.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::mentions::Mentions;
 use super::{Id, Kind, Object, digest};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -16,7 +18,7 @@ pub struct Model {
     by_name: BTreeSet<(u64, Id, Id)>,
     by_parent: BTreeSet<(Id, Id)>,
     by_used: BTreeSet<(Id, Id)>,
-    routines: BTreeSet<Id>,
+    pub(super) mentions: RefCell<Mentions>,
     /// What each change replaced; nothing for a creation.
     journal: Vec<(Id, Option<Arc<Object>>)>,
     /// Some of the history is unknown, so an object that is not here may exist.
@@ -59,11 +61,6 @@ impl Model {
         (1..self.objects.len() as u32).map(Id).filter(|&id| !self[id].dropped)
     }
 
-    /// Every function, procedure and aggregate.
-    pub fn routines(&self) -> impl Iterator<Item = Id> {
-        self.routines.iter().copied()
-    }
-
     /// The objects of that name in a parent, of any kind.
     pub fn named_in(&self, parent: Id, name: &str) -> impl Iterator<Item = Id> + use<'_> {
         let hash = digest(crate::names::truncate(name));
@@ -97,6 +94,7 @@ impl Model {
     pub fn add(&mut self, mut object: Object) -> Id {
         let id = self.mark().next_id;
         normalize(id, &mut object);
+        self.mentions.get_mut().note(id, &object);
         self.objects.push(Arc::new(object));
         self.enter(id);
         self.journal.push((id, None));
@@ -172,6 +170,7 @@ impl Model {
         if moves {
             self.leave(id);
         }
+        self.mentions.get_mut().note(id, &object);
         let before = std::mem::replace(&mut self.objects[id.0 as usize], object);
         if moves {
             self.enter(id);
@@ -184,7 +183,6 @@ impl Model {
         if !object.dropped {
             self.by_name.insert((digest(&*object.name), object.parent, id));
             self.by_parent.insert((object.parent, id));
-            self.routines.extend((object.kind.family() == Kind::Function).then_some(id));
             self.by_used.extend(object.uses.iter().map(|used| (used.on, id)));
         }
     }
@@ -194,7 +192,6 @@ impl Model {
         if !object.dropped {
             self.by_name.remove(&(digest(&*object.name), object.parent, id));
             self.by_parent.remove(&(object.parent, id));
-            self.routines.remove(&id);
             for used in &object.uses {
                 self.by_used.remove(&(used.on, id));
             }
@@ -232,7 +229,7 @@ impl From<Stored> for Model {
             by_name: live().map(|(id, object)| (digest(&*object.name), object.parent, id)).collect(),
             by_parent: live().map(|(id, object)| (object.parent, id)).collect(),
             by_used: live().flat_map(|(id, object)| object.uses.iter().map(move |used| (used.on, id))).collect(),
-            routines: live().filter(|(_, object)| object.kind.family() == Kind::Function).map(|(id, _)| id).collect(),
+            mentions: RefCell::new(Mentions::of(live().filter(|(_, it)| it.routine().is_some()).map(|(id, _)| id))),
             objects,
             journal: Vec::new(),
             open: stored.open,
