@@ -30,10 +30,14 @@ impl Tally {
             let conditional = predicted.locks.iter().filter(|it| it.conditional);
             let conditional: BTreeSet<_> =
                 conditional.filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
+            let patterns: Vec<&str> = predicted.locks.iter().map(|it| it.table.as_str()).collect();
             let predicted: BTreeSet<_> =
                 predicted.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
-            let seen: BTreeSet<_> =
-                measured.locks.iter().filter_map(|it| describe(&it.table, it.mode, it.rewrites)).collect();
+            let seen: BTreeSet<_> = measured
+                .locks
+                .iter()
+                .filter_map(|it| describe(as_predicted(&it.table, &patterns), it.mode, it.rewrites))
+                .collect();
             self.statements += usize::from(!predicted.is_empty() || !seen.is_empty());
             if predicted != seen
                 && predicted.symmetric_difference(&seen).all(|lock| conditional.contains(lock) && !seen.contains(lock))
@@ -51,4 +55,13 @@ impl Tally {
         }
         Ok(true)
     }
+}
+
+/// No analyzer can know the date in a partition's name, so a prediction may have `…` in place of its digits.
+fn as_predicted<'a>(table: &'a str, predicted: &[&'a str]) -> &'a str {
+    let fits = |pattern: &&str| {
+        let digits = pattern.split_once('…').and_then(|(start, end)| table.strip_prefix(start)?.strip_suffix(end));
+        digits.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    predicted.iter().copied().find(fits).unwrap_or(table)
 }

@@ -47,6 +47,11 @@ pub fn judge(
 /// A level in `[rules]` holds for all of a rule's findings.
 fn finding(subject: Subject, (rule, draft): Claimed) -> Option<Scored> {
     let severity = subject.project.rule_levels.get(rule.id).copied().unwrap_or(draft.severity.or(rule.severity))?;
-    let finding = Finding::new(rule.id, severity, subject.migration.script.place(draft.span), draft.message);
-    Some(Scored { rule, count: draft.count, finding: Finding { rerun: draft.rerun, ..finding.with_fix(draft.fix) } })
+    let finding =
+        Finding::new(rule.id, severity, subject.migration.script.place(draft.span), schema::readable(&draft.message));
+    Some(Scored {
+        rule,
+        count: draft.count,
+        finding: Finding { rerun: draft.rerun, ..finding.with_fix(schema::readable(&draft.fix)) },
+    })
 }

@@ -50,9 +50,13 @@ pub struct End<'a> {
     pub losses: &'a [Loss],
 }
 
+pub fn pg_version(project: &Project) -> u32 {
+    project.pg_version.unwrap_or(OLDEST_VERSION)
+}
+
 impl Subject<'_> {
     pub fn pg_version(&self) -> u32 {
-        self.project.pg_version.unwrap_or(OLDEST_VERSION)
+        pg_version(self.project)
     }
 
     /// Completes "Run it …", for a statement that no transaction may hold.

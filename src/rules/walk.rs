@@ -6,7 +6,7 @@ use super::locks::{self, Lock, LockMode, Work};
 use super::rule::{Check, StepCheck, Watch};
 use super::view::{End, Ran, Subject, View};
 use super::{PlacedLock, Rule, losses};
-use crate::schema::{Change, Model, Observer, Scope, Step};
+use crate::schema::{Change, Model, Observer, Scope, Step, readable};
 use crate::sql::ast::NodeEnum as N;
 
 pub struct Walk<'a> {
@@ -41,7 +41,7 @@ impl<'a> Walk<'a> {
             self.locks.push(PlacedLock {
                 file: place.file,
                 line: place.line,
-                table: model.qualified_name(table),
+                table: readable(&model.qualified_name(table)),
                 mode: mode.to_string(),
                 blocks: mode.blocks().to_owned(),
                 scans: work > Work::None,
@@ -62,7 +62,7 @@ impl Observer for Walk<'_> {
         let changes = if runs_others { &[] } else { changes };
         self.ledger.enter(self.subject, step);
         let view = View { subject: self.subject, scope, model: scope.model, changes, ledger: &self.ledger };
-        let mut locks = locks::of_statement(step.tree, scope, changes);
+        let mut locks = locks::of_statement(step.tree, scope, changes, self.subject.pg_version());
         locks.retain(|lock| view.existed(lock.table) || self.ledger.possibly_old.contains(&lock.table));
         let ran = Ran { view, step, tree: step.tree, locks: &locks };
         self.drafts.extend(self.steps.iter().filter_map(|&(rule, check)| Some((rule, check(&ran)?))));

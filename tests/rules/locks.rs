@@ -34,7 +34,8 @@ fn describe(table: &str, mode: LockMode, scans: bool, rewrites: bool) -> String 
 #[test]
 fn predictions_hold_for_every_kind_of_statement() {
     let sandbox = Sandbox::copy_of("locks");
-    let ((project, current), measured) = (load(&sandbox), measured(&sandbox));
+    let ((mut project, current), measured) = (load(&sandbox), measured(&sandbox));
+    project.pg_version = Some(context().servers.describe(&project).unwrap().major_version());
     let predicted = predict_locks(&project, current, context().cache);
     assert_eq!(predicted.len(), measured.len());
     let mut disagreements = String::new();

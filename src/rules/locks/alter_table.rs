@@ -1,6 +1,6 @@
 //! The locks of `ALTER TABLE`, which takes the strongest that any of its actions needs.
 
-use super::LockMode::{self, AccessExclusive, AccessShare, RowShare, ShareRowExclusive, ShareUpdateExclusive};
+use super::LockMode::{self, AccessExclusive, AccessShare, RowShare, Share, ShareRowExclusive, ShareUpdateExclusive};
 use super::{Operation, Prediction, Work};
 use crate::rules::syntax;
 use crate::schema::{ConstraintKind, Id, Kind};
@@ -35,7 +35,13 @@ impl Prediction<'_> {
             A::AtAddColumn | A::AtDropColumn | A::AtDropConstraint => !self.changes.is_empty(),
             A::AtColumnDefault | A::AtSetNotNull | A::AtDropNotNull | A::AtAlterColumnType => true,
             A::AtSetExpression | A::AtDropExpression | A::AtSetStatistics | A::AtSetStorage => true,
-            A::AtValidateConstraint | A::AtAddConstraint => true,
+            A::AtValidateConstraint => true,
+            A::AtAddConstraint => {
+                let is_index_alone = |added: &pg::Constraint| {
+                    matches!(added.contype(), ConstrType::ConstrUnique | ConstrType::ConstrExclusion)
+                };
+                self.pg_version >= 18 || !syntax::added_constraint(action).is_some_and(is_index_alone)
+            }
             subtype => syntax::switches_triggers(subtype) && self.model.is_partitioned(table),
         }
     }
@@ -123,7 +129,9 @@ impl Prediction<'_> {
             }
             _ => return,
         };
-        self.work(table, mode, work, operation, id);
+        // A partition's index takes no more than it would alone.
+        let is_partition = work == Work::IndexBuild && self.relation(&alter.relation) != Some(table);
+        self.work(table, if is_partition { Share } else { mode }, work, operation, id);
     }
 
     /// PostgreSQL does not check a `REFERENCES` clause on a new column with no default.

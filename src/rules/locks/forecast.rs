@@ -8,6 +8,7 @@ use super::{LockMode, Work, reads};
 use crate::cache::Cache;
 use crate::project::Project;
 use crate::rules::history;
+use crate::rules::view::pg_version;
 use crate::schema::{self, Change, Id, Mark, Observer, Scope, Step};
 use crate::sql::{self, Span};
 
@@ -22,7 +23,8 @@ pub struct StatementLocks {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct TableLock {
-    /// As `schema.table`, unquoted, and as it was named before the migration.
+    /// As `schema.table`, unquoted, and as it was named before the migration. `…` stands for a part that comes
+    /// from the clock or from rows, as in the name of a daily partition.
     pub table: String,
     /// The strongest that the statement takes.
     pub mode: LockMode,
@@ -40,12 +42,17 @@ pub fn predict_locks(project: &Project, index: usize, cache: &Cache) -> Vec<Stat
         let statements = sql::parse(source).unwrap_or_default();
         let mut model = history::model_before(project, index, cache);
         let start = model.mark();
-        let mut forecast = Forecast { start, taken: vec![FxHashMap::default(); statements.len()], assumed: Vec::new() };
+        let mut forecast = Forecast {
+            start,
+            pg_version: pg_version(project),
+            taken: vec![FxHashMap::default(); statements.len()],
+            assumed: Vec::new(),
+        };
         schema::simulate(&mut model, &history::environment(project), source, &statements, &mut forecast);
         model.roll_back(start);
         let assumed = FxHashMap::from_iter(forecast.assumed);
         let describe = |(id, Taken { mode, work, certain_mode }): (Id, Taken)| TableLock {
-            table: assumed.get(&id).cloned().unwrap_or_else(|| model.qualified_name(id)),
+            table: schema::readable(&assumed.get(&id).cloned().unwrap_or_else(|| model.qualified_name(id))),
             mode,
             scans: work > Work::None,
             rewrites: work == Work::Rewrite,
@@ -69,6 +76,7 @@ struct Taken {
 
 struct Forecast {
     start: Mark,
+    pg_version: u32,
     taken: Vec<FxHashMap<Id, Taken>>,
     /// The names of tables that no known SQL made, which the model forgets when it is rolled back.
     assumed: Vec<(Id, String)>,
@@ -77,8 +85,8 @@ struct Forecast {
 impl Observer for Forecast {
     fn after(&mut self, step: Step, scope: Scope, changes: &[Change]) {
         let Some(taken) = self.taken.get_mut(step.site.statement) else { return };
-        let mut locks = super::of_statement(step.tree, scope, changes);
-        locks.extend(reads::of_statement(step.tree, scope, changes));
+        let mut locks = super::of_statement(step.tree, scope, changes, self.pg_version);
+        locks.extend(reads::of_statement(step.tree, scope, changes, self.pg_version));
         for (table, mode, work) in super::by_table(scope.model, locks) {
             if self.start.precedes(table) {
                 if !scope.model[table].assumed {

@@ -66,8 +66,8 @@ pub enum Operation {
 }
 
 /// The locks that one statement takes itself, bar those that it takes only to read.
-pub fn of_statement(tree: &NodeEnum, scope: Scope, changes: &[Change]) -> Vec<Lock> {
-    let mut prediction = Prediction { scope, model: scope.model, changes, locks: Vec::new() };
+pub fn of_statement(tree: &NodeEnum, scope: Scope, changes: &[Change], pg_version: u32) -> Vec<Lock> {
+    let mut prediction = Prediction { scope, model: scope.model, changes, pg_version, locks: Vec::new() };
     prediction.statement(tree);
     prediction.locks
 }
@@ -87,6 +87,7 @@ struct Prediction<'a> {
     scope: Scope<'a>,
     model: &'a Model,
     changes: &'a [Change],
+    pg_version: u32,
     locks: Vec<Lock>,
 }
 

@@ -6,8 +6,8 @@ use crate::schema::{Change, Id, Kind, Scope};
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, pg};
 use crate::sql::{self, plpgsql::Body};
 
-pub fn of_statement(tree: &N, scope: Scope, changes: &[Change]) -> Vec<Lock> {
-    let mut prediction = Prediction { scope, model: scope.model, changes, locks: Vec::new() };
+pub fn of_statement(tree: &N, scope: Scope, changes: &[Change], pg_version: u32) -> Vec<Lock> {
+    let mut prediction = Prediction { scope, model: scope.model, changes, pg_version, locks: Vec::new() };
     prediction.reads(tree);
     prediction.locks
 }
