@@ -138,14 +138,15 @@ fn is_newer_syntax(script: &Script, failure: &Failure) -> bool {
         return sql::split(query).is_ok();
     }
     // To the parser of the whole text, a body is only a string, so a statement in one is parsed by itself.
-    let (mut innermost, place) = (0..script.text().len(), &failure.place);
+    let parses = |span| sql::split(&script.text()[span]).is_ok();
+    let mut verdict_in_body = None;
     statements(script.text(), &mut |code| {
-        let first =
-            code.after_each(&["begin|then|else|loop"]).next().filter(|_| !code.has_at(0, &["merge"])).unwrap_or(0);
-        let span = code.span(first, code.tokens.len());
-        if code.depth > 0 && overlap(&script.place(span.clone()), place) {
-            innermost = span;
+        if code.depth > 0 && overlap(&script.place(code.whole_span()), &failure.place) {
+            let starts = code.after_each(&["begin|then|else|loop"]).chain([0]);
+            let mut spans = starts.map(|first| code.span(first, code.tokens.len()));
+            verdict_in_body =
+                Some(spans.any(|span| overlap(&script.place(span.clone()), &failure.place) && parses(span)));
         }
     });
-    sql::split(&script.text()[innermost]).is_ok()
+    verdict_in_body.unwrap_or_else(|| parses(0..script.text().len()))
 }
