@@ -19,7 +19,7 @@ const IS_STAMP: &str = "a.atttypid in ('timestamp'::regtype, 'timestamptz'::regt
 
 /// `oids` is an array of the only relations to read.
 pub(super) fn read(session: &Session, oids: Option<&str>, snapshot: &mut Snapshot) -> Result<()> {
-    let listing = session.rows(&listing_query(oids))?;
+    let listing = session.rows(&session.planned(&listing_query(oids.is_some()), oids))?;
     let relations: Vec<&[Row]> = listing.chunk_by(|a, b| a.text(0) == b.text(0)).collect();
     let mut query: String = relations.iter().map(|columns| contents_query(columns)).collect();
     if oids.is_none() {
@@ -45,8 +45,8 @@ pub(super) fn read(session: &Session, oids: Option<&str>, snapshot: &mut Snapsho
 }
 
 /// A row for each sequence, and for each column of each table that has ever held a row.
-fn listing_query(oids: Option<&str>) -> String {
-    let chosen = oids.map_or("true".into(), |oids| format!("c.oid = any({oids})"));
+fn listing_query(is_narrow: bool) -> String {
+    let chosen = if is_narrow { "c.oid = any($1)" } else { "true" };
     format!(
         "select c.oid::regclass, c.relkind,
            case when c.relkind = 'S' then exists (select from pg_depend where classid = 'pg_class'::regclass
@@ -62,10 +62,14 @@ fn listing_query(oids: Option<&str>) -> String {
     )
 }
 
+pub(super) fn position_query(sequence: &str) -> String {
+    format!("select last_value, is_called from {sequence};")
+}
+
 fn contents_query(columns: &[Row]) -> String {
     let relation = columns[0].text(0);
     if columns[0].text(1) == "S" {
-        return format!("select last_value, is_called from {relation};");
+        return position_query(relation);
     }
     let hash = |values: &str| format!("sum(hashtextextended(row({values})::text, 0))");
     let unstamped: Vec<&str> =

@@ -78,6 +78,11 @@ impl Difference<'_> {
         self.schema.is_empty() && self.data.is_empty()
     }
 
+    pub fn has_removal(&self) -> bool {
+        self.schema.iter().any(|item| matches!(item.change, Change::Removed(_)))
+            || self.data.iter().any(|item| matches!(item, DataChange::Rows { change: Change::Removed(_), .. }))
+    }
+
     /// One for each change, such as "added index a on b". A new or lost table stands for its columns.
     pub fn sentences(&self) -> Vec<String> {
         let whole = self

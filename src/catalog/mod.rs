@@ -12,5 +12,5 @@ mod touched;
 pub use diff::{Change, DataChange, Difference, SchemaChange, diff, recreated};
 pub use model::{Kind, Object, ObjectKey, Position, Rows, Snapshot};
 pub use privileges::Privilege;
-pub use read::{read_all, read_schema, schema_snapshot, snapshot};
+pub use read::{read_all, read_schema, refreshed, schema_snapshot, snapshot};
 pub use touched::{Touched, Watch};

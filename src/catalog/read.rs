@@ -12,7 +12,7 @@ pub(super) const PIN_SETTINGS: &str = "set local search_path = ''; set local cli
     set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = 'postgres'; \
     set local extra_float_digits = 3; set local bytea_output = 'hex'; set local lc_monetary = 'C'; \
     set local quote_all_identifiers = off; set local standard_conforming_strings = on; \
-    set local row_security = off; set local jit = off;";
+    set local row_security = off; set local plan_cache_mode = force_generic_plan; set local jit = off;";
 
 /// The objects of one database. It only reads, and any user may take it.
 pub fn schema_snapshot(session: &Session) -> Result<Snapshot> {
@@ -22,6 +22,16 @@ pub fn schema_snapshot(session: &Session) -> Result<Snapshot> {
 /// The schema, the rows, the sequences' positions, and the server's roles and databases.
 pub fn snapshot(session: &Session) -> Result<Snapshot> {
     rolled_back(session, "read write", read_all)
+}
+
+/// As `snapshot`, when no transaction has written since `earlier`. Only a sequence can move without one.
+pub fn refreshed(session: &Session, earlier: &Snapshot) -> Result<Snapshot> {
+    let mut snapshot = earlier.clone();
+    let queries: String = snapshot.sequences.keys().map(|name| data::position_query(name)).collect();
+    for (position, row) in snapshot.sequences.values_mut().zip(session.rows(&queries)?) {
+        (position.last_value, position.is_called) = (row.number(0), row.is_true(1));
+    }
+    Ok(snapshot)
 }
 
 /// As `schema_snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.
@@ -43,7 +53,7 @@ pub(super) fn objects<'a>(
     sources: impl Iterator<Item = &'a Source>,
     oids: Option<&str>,
 ) -> Result<BTreeMap<ObjectKey, Object>> {
-    let queries: String = sources.map(|source| source.query(oids)).collect();
+    let queries: String = sources.map(|source| session.planned(&source.query(oids.is_some()), oids)).collect();
     Ok(session.rows(&format!("{PIN_SETTINGS}{queries}"))?.iter().filter_map(object).collect())
 }
 

@@ -1,7 +1,6 @@
 //! Finds what an open transaction has written, so that a snapshot need read nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 
 use super::read::{PIN_SETTINGS, objects, rolled_back};
 use super::{Snapshot, data, sources};
@@ -30,6 +29,10 @@ const PARTS: [(&str, &str, &str); 19] = [
     ("pg_depend", "classid::regclass::text", "objid"),
     ("pg_init_privs", "classoid::regclass::text", "objoid"),
 ];
+/// Catalogs that have no OIDs, or that only a superuser may scan.
+const UNSCANNED: [&str; 3] = ["pg_seclabel", "pg_user_mapping", "pg_subscription"];
+/// The watched transaction's id comes first in `$1`.
+const TRANSACTION_AGE: &str = "(select age(($1)[1]::text::xid))";
 /// Catalogs that no snapshot reads.
 const IGNORED: [&str; 3] = ["pg_shdepend", "pg_statistic", "pg_statistic_ext_data"];
 
@@ -64,28 +67,24 @@ impl Watch {
             "select (pg_catalog.pg_identify_object(1259, c, 0)).name, n from (
                select c, pg_catalog.pg_stat_get_xact_tuples_inserted(c) + pg_catalog.pg_stat_get_xact_tuples_updated(c)
                  + pg_catalog.pg_stat_get_xact_tuples_deleted(c) as n
-               from pg_catalog.unnest('{catalogs}'::pg_catalog.oid[]) c) counts where n > 0;"
+               from pg_catalog.unnest('{catalogs}'::pg_catalog.oid[]) c) counts where n > 0"
         );
         Ok(Self { writes_query, baseline: BTreeMap::new() })
     }
 
     /// Call this first in the transaction to watch. The session must have `track_counts` on.
     pub fn start(&mut self, session: &Session) -> Result<()> {
-        let counts = session.rows(&self.writes_query)?;
+        let counts = session.rows(&self.writes(session))?;
         self.baseline = counts.iter().map(|row| (row.text(0).to_owned(), row.number(1))).collect();
         Ok(())
     }
 
     /// Adds what the transaction has written so far. Like a snapshot, it changes the transaction's settings.
     pub fn update(&self, session: &Session, touched: &mut Touched) -> Result<()> {
-        let found = session.rows(&format!(
-            "{PIN_SETTINGS}
-             select pg_current_xact_id_if_assigned()::xid, array_to_string(array(
-               select relation from pg_lock_status() where pid = pg_backend_pid() and relation >= 16384
-                 and mode in ('RowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')), ',');
-             {}",
-            self.writes_query
-        ))?;
+        let state = "select pg_current_xact_id_if_assigned()::xid, array_to_string(array(
+            select relation from pg_lock_status() where pid = pg_backend_pid() and relation >= 16384
+              and mode in ('RowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')), ',')";
+        let found = session.rows(&format!("{PIN_SETTINGS}{}{}", session.planned(state, None), self.writes(session)))?;
         let Some((state, counts)) = found.split_first() else { return Ok(()) };
         touched.transaction = state.text(0).to_owned();
         touched.locked.extend(state.text(1).split(',').flat_map(str::parse::<u32>));
@@ -93,6 +92,10 @@ impl Watch {
             |row: &&Row| self.baseline.get(row.text(0)) != Some(&row.number(1)) && !IGNORED.contains(&row.text(0));
         touched.catalogs.extend(counts.iter().filter(grew).map(|row| row.text(0).to_owned()));
         Ok(())
+    }
+
+    fn writes(&self, session: &Session) -> String {
+        session.planned(&self.writes_query, None)
     }
 }
 
@@ -125,34 +128,40 @@ impl Touched {
         if self.catalogs.is_empty() {
             return Ok(());
         }
-        // Subtransactions have later ids than their parent.
-        let recent = format!("least(age(xmin), age(xmax)) <= (select age('{}'::xid))", self.transaction);
-        let mut query = PIN_SETTINGS.to_owned();
+        let mut scans = Vec::new();
         for catalog in &self.catalogs {
             let is_source =
                 sources::all(session.major_version()).any(|source| source.catalog == catalog && !source.is_shared);
             let own = format!("'{catalog}'");
             let parts = PARTS.iter().filter(|part| part.0 == catalog).map(|&(_, class, oid)| (class, oid));
             let owners: Vec<_> = parts.chain(is_source.then_some((own.as_str(), "oid"))).collect();
-            self.is_wide |=
-                owners.is_empty() || ["pg_seclabel", "pg_user_mapping", "pg_subscription"].contains(&&**catalog);
-            for (class, oid) in owners {
-                let _ = write!(query, "select {class}, {oid} from {catalog} where {recent};");
-            }
-        }
-        if self.catalogs.contains("pg_attribute") {
-            // Rows that hold values of a changed row type read differently, though nothing locked their table.
-            let _ = write!(
-                query,
-                "select 'row type', 0 from pg_type t where typrelid = any({}) and exists (select from pg_depend
-                   where refclassid = 'pg_type'::regclass and refobjid in (t.oid, t.typarray) and deptype = 'n'
-                     and classid in ('pg_class'::regclass, 'pg_type'::regclass) offset 0) and age(t.xmin) > age('{}'::xid)",
-                array(&self.locked),
-                self.transaction
+            self.is_wide |= owners.is_empty() || UNSCANNED.contains(&catalog.as_str());
+            // A dependency tells of a change only where it makes one object part of another.
+            let telling = if catalog == "pg_depend" { "deptype not in ('n', 'p') and" } else { "" };
+            // Subtransactions have later ids than their parent.
+            let recent = format!("{telling} least(age(xmin), age(xmax)) <= {TRANSACTION_AGE}");
+            scans.extend(
+                owners.iter().map(|(class, oid)| format!("select {class}, {oid} from {catalog} where {recent}")),
             );
         }
         if self.is_wide {
             return Ok(());
+        }
+        let transaction = format!("{{{}}}", self.transaction);
+        let mut query = PIN_SETTINGS.to_owned();
+        query.extend(scans.iter().map(|scan| session.planned(scan, Some(&transaction))));
+        if self.catalogs.contains("pg_attribute") && !self.locked.is_empty() {
+            // Rows that hold values of a changed row type read differently, though nothing locked their table.
+            let used_row_types = format!(
+                "select 'row type', 0 from pg_class c, lateral (select oid, typarray, xmin from pg_type where oid = c.reltype offset 0) t
+                 where c.oid = any(($1)[2:]) and age(t.xmin) > {TRANSACTION_AGE} and exists (select from pg_depend
+                   where refclassid = 'pg_type'::regclass and refobjid in (t.oid, t.typarray) and deptype = 'n'
+                     and classid in ('pg_class'::regclass, 'pg_type'::regclass) offset 0)"
+            );
+            query += &session.planned(
+                &used_row_types,
+                Some(&array(&self.locked).replacen('{', &format!("{{{},", self.transaction), 1)),
+            );
         }
         for row in session.rows(&query)? {
             self.is_wide |= row.text(0) == "row type";
@@ -164,5 +173,5 @@ impl Touched {
 }
 
 fn array(oids: &BTreeSet<u32>) -> String {
-    format!("'{{{}}}'::oid[]", oids.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
+    format!("{{{}}}", oids.iter().map(u32::to_string).collect::<Vec<_>>().join(","))
 }

@@ -8,7 +8,7 @@ use crate::scratch::Servers;
 
 pub fn run(session: &Session) -> Result<bool> {
     let signals = Signals::catch()?;
-    let servers = Servers::new(session.server.clone());
+    let servers = Servers::keeping_warm(session.server.clone());
     mcp::serve(
         Shared {
             home: session.folder.clone().unwrap_or_else(|| ".".into()),

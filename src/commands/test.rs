@@ -50,7 +50,7 @@ pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -
     let MigrationTest { server, mut outcome, not_exercised, notes } = tested?;
     outcome.consult(migration, &analysis);
     outcome.add_later_findings(&analysis);
-    if migration.committed && outcome.test.verdict != Verdict::NotRun {
+    if migration.committed && !matches!(outcome.test.verdict, Verdict::NotRun | Verdict::FailsFirst) {
         outcome.findings.iter_mut().take(1).for_each(analyze::mention_seal);
     }
 

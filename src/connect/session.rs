@@ -1,5 +1,6 @@
 //! A blocking connection that can be cancelled and that never waits for ever.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -33,6 +34,8 @@ pub struct Session {
     limit: Duration,
     version: String,
     notices: Arc<Mutex<Vec<DbError>>>,
+    /// The number of each prepared query. `None` unless the session keeps plans.
+    prepared: Option<Mutex<HashMap<String, usize>>>,
     /// Its own, so that a query crosses no thread. `None` only while the session is dropped.
     runtime: Option<Runtime>,
 }
@@ -84,7 +87,16 @@ impl Session {
         let notices = Arc::new(Mutex::new(Vec::new()));
         runtime.spawn(keep_notices(connection, Arc::clone(&notices)));
         let (connector, cancel) = (tls.connector, cancel.clone());
-        Ok(Self { client, connector, cancel, limit: DEFAULT_LIMIT, version, notices, runtime: Some(runtime) })
+        Ok(Self {
+            client,
+            connector,
+            cancel,
+            limit: DEFAULT_LIMIT,
+            version,
+            notices,
+            prepared: None,
+            runtime: Some(runtime),
+        })
     }
 
     /// A query that runs longer is cancelled, whatever it sets `statement_timeout` to.
@@ -92,6 +104,28 @@ impl Session {
     pub fn with_limit(mut self, limit: Duration) -> Self {
         self.limit = limit;
         self
+    }
+
+    /// Makes `planned` prepare its queries. Not for a real database, where a pooler may share the connection out.
+    #[must_use]
+    pub fn keeping_plans(mut self) -> Self {
+        self.prepared = Some(Mutex::default());
+        self
+    }
+
+    /// SQL that runs a query, with `oids` as `$1`, and that must be sent. Catalog queries take longer to plan than to run.
+    pub fn planned(&self, query: &str, oids: Option<&str>) -> String {
+        let Some(prepared) = &self.prepared else {
+            return format!("{};", query.replace("$1", &format!("'{}'::pg_catalog.oid[]", oids.unwrap_or_default())));
+        };
+        let mut prepared = prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        let (types, values) = oids.map_or_else(Default::default, |oids| ("(pg_catalog.oid[])", format!("('{oids}')")));
+        if let Some(number) = prepared.get(query) {
+            return format!("execute pgtwice_{number}{values};");
+        }
+        let number = prepared.len();
+        prepared.insert(query.to_owned(), number);
+        format!("prepare pgtwice_{number}{types} as {query}; execute pgtwice_{number}{values};")
     }
 
     /// For cleaning up, which must go on after an interruption.

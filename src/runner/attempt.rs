@@ -59,28 +59,25 @@ pub(super) fn commit(session: Session, migration: &Migration) -> Result<Attempt>
     Ok(attempt)
 }
 
-/// Whether all that a migration does stays inside the transaction around it.
+/// Whether a migration stays inside the transaction around it, and leaves pgtwice's counters and plans alone.
 pub(super) fn is_atomic(migration: &Migration) -> bool {
     static HINT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\b(commit|end|rollback|abort|transaction\w*|track_counts|track_functions)\b").expect("valid")
+        Regex::new(r"(?i-u)\b(commit|end|rollback|abort|transaction\w*|track_counts|track_functions|prepare|deallocate|discard)\b").expect("valid")
     });
     let text = migration.script.text();
     if !migration.in_transaction || !HINT.is_match(text) {
         return migration.in_transaction;
     }
+    // Only the parser can tell the `end` of a transaction from that of a `begin atomic` body.
+    let starts: Vec<usize> = sql::split(text).unwrap_or_default().iter().map(|span| span.start).collect();
     let settings = "transaction|transaction_isolation|transaction_read_only|track_counts|track_functions";
     let mut is_atomic = true;
-    // Only the parser can tell the `end` of a transaction from that of a `begin atomic` body.
-    for span in sql::split(text).unwrap_or_default() {
-        let start = &text[span.start..text.ceil_char_boundary(span.end.min(span.start + 64))];
-        let words: Vec<&str> =
-            start.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).take(3).collect();
-        let is = |at: usize, any: &str| {
-            words.get(at).is_some_and(|word| any.split('|').any(|one| word.eq_ignore_ascii_case(one)))
-        };
-        is_atomic &= !(is(0, "commit|end|rollback|abort|begin|start")
-            || is(0, "set|prepare") && (is(1, settings) || is(2, settings)));
-    }
+    statements(text, &mut |code| {
+        let is_whole = code.depth == 0 && starts.binary_search(&code.whole_span().start).is_ok();
+        is_atomic &= !(is_whole && code.has_at(0, &["commit|end|rollback|abort|begin|start"]))
+            && code.after_each(&["set|local|session", settings]).next().is_none()
+            && code.after_command(&["prepare|deallocate|discard"]).is_none();
+    });
     is_atomic
 }
 

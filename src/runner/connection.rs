@@ -15,10 +15,14 @@ use crate::sql::{Script, quote_literal};
 
 /// How often the session has read each sequence. Unlike locks, these counts outlast a failed transaction.
 const SEQUENCE_READS: &str = "select seqrelid, reads from (select seqrelid, \
-    pg_catalog.pg_stat_get_xact_blocks_fetched(seqrelid) as reads from pg_catalog.pg_sequence offset 0) s where reads > 0;";
+    pg_catalog.pg_stat_get_xact_blocks_fetched(seqrelid) as reads from pg_catalog.pg_sequence offset 0) s where reads > 0";
 /// `DISCARD ALL` keeps compiled functions, and they keep the types that they were compiled with.
 const HAS_CALLED_FUNCTION: &str = "select exists (select from pg_catalog.pg_proc \
-    where oid >= 16384 and pg_catalog.pg_stat_get_xact_function_calls(oid) > 0);";
+    where oid >= 16384 and pg_catalog.pg_stat_get_xact_function_calls(oid) > 0)";
+
+/// `DISCARD ALL`, but for the prepared queries, which are pgtwice's own.
+const DISCARD: &str = "close all; set session authorization default; reset all; unlisten *; discard temp; \
+    discard sequences; select from pg_catalog.pg_advisory_unlock_all();";
 
 /// The SQL that makes a session what the migration tool starts with, and that tells whether it still is.
 pub(super) struct Habits {
@@ -91,11 +95,19 @@ impl Connection {
         ))?;
         let is = |column: usize| state.iter().all(|row| row.is_true(column));
         let (fingerprint, counts_writes, counts_calls) = (state.iter().map(|row| row.text(0)).collect(), is(1), is(2));
-        Ok(Self { session, is_new: true, fingerprint, counts_writes, counts_calls, sequence_reads: BTreeMap::new() })
+        Ok(Self {
+            session: session.keeping_plans(),
+            is_new: true,
+            fingerprint,
+            counts_writes,
+            counts_calls,
+            sequence_reads: BTreeMap::new(),
+        })
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        self.sequence_reads = reads(&self.session.rows(&format!("begin; {SEQUENCE_READS}"))?);
+        self.sequence_reads =
+            reads(&self.session.rows(&format!("begin; {}", self.session.planned(SEQUENCE_READS, None)))?);
         Ok(())
     }
 
@@ -103,9 +115,8 @@ impl Connection {
     /// clear them.
     pub fn end(&mut self, ending: &str) -> Result<std::result::Result<Traces, SqlError>> {
         self.is_new = false;
-        let rows = self
-            .session
-            .try_rows(&format!("{ending}; set statement_timeout = 0; {HAS_CALLED_FUNCTION} {SEQUENCE_READS}"))?;
+        let counts = [HAS_CALLED_FUNCTION, SEQUENCE_READS].map(|query| self.session.planned(query, None)).concat();
+        let rows = self.session.try_rows(&format!("{ending}; set statement_timeout = 0; {counts}"))?;
         Ok(rows.map(|rows| {
             let reads = reads(rows.get(1..).unwrap_or_default());
             let changed = reads.into_iter().filter(|(oid, count)| self.sequence_reads.get(oid) != Some(count));
@@ -118,11 +129,15 @@ impl Connection {
     pub fn cleaned(self, migration: &Migration, traces: &Traces, habits: &Habits) -> Result<Option<Self>> {
         static COMPUTED_SETTING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?i-u)set_config\s*\(\s*(\w|'[\w.]*'\s*\|)").expect("valid"));
-        self.session.execute("discard all")?;
+        self.session.execute(DISCARD)?;
         if traces.has_called_function || COMPUTED_SETTING.is_match(migration.script.text()) {
             return Ok(None);
         }
-        let state = self.session.try_rows(&format!("{}{}", habits.settings, habits.fingerprint))?;
+        let state = self.session.try_rows(&format!(
+            "{}{}",
+            habits.settings,
+            self.session.planned(&habits.fingerprint, None)
+        ))?;
         let is_as_new = state.is_ok_and(|rows| rows.last().is_some_and(|row| row.text(0) == self.fingerprint));
         Ok(is_as_new.then_some(self))
     }

@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use super::compare::{Reruns, rerun_faithfully};
+use super::failure::check_server_health;
+use super::sequences::Sequences;
 use super::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations, rolled_back};
 use crate::catalog::Watch;
 use crate::diagnostic::Finding;
 use crate::error::Result;
-use crate::project::Project;
-use crate::scratch::ServerInfo;
+use crate::project::{Migration, Project};
+use crate::scratch::{Login, ServerInfo};
 
 #[derive(Debug, Clone)]
 pub struct HistoryTest {
@@ -90,11 +92,50 @@ impl Pass<'_, '_> {
         if let Some(reruns) = rolled_back::rerun(database, watch, migration, iterations)? {
             return Ok(reruns);
         }
-        database.go_to(database.plan.position_of(index) + 1)?;
+        let position = database.plan.position_of(index) + 1;
+        database.go_to(position)?;
         if !is_last {
+            if let Some(reruns) = rerun_unsaved(database, migration, position, iterations)? {
+                return Ok(reruns);
+            }
+            database.go_to(position)?;
             database.save()?;
         }
         let first = database.snapshot()?;
         rerun_faithfully(database, migration, &first, iterations)
     }
+}
+
+/// Commits the reruns with nothing saved, as most fail or write nothing, and then no snapshot is needed.
+/// `None` if one succeeds and writes. Whatever writes costs a replay, and the save after it keeps the next one short.
+fn rerun_unsaved(
+    database: &mut Database,
+    migration: &Migration,
+    position: usize,
+    iterations: u32,
+) -> Result<Option<Reruns>> {
+    let state = |database: &mut Database| -> Result<_> {
+        let mut sequences = Sequences::default();
+        sequences.remember(database.observer()?)?;
+        Ok((database.horizon()?, sequences))
+    };
+    let (first, mut reruns) = (state(database)?, Reruns::default());
+    for _ in 2..=iterations {
+        let attempt = database.commit(migration, Login::Owner)?;
+        attempt.failure.iter().try_for_each(check_server_health)?;
+        let succeeded = reruns.add(attempt);
+        if state(database)? != first {
+            if succeeded {
+                return Ok(None);
+            }
+            database.go_to(position)?;
+            database.save()?;
+            return Ok(Some(reruns));
+        }
+        if !succeeded {
+            break;
+        }
+    }
+    database.return_to_plan(position);
+    Ok(Some(reruns))
 }

@@ -14,11 +14,11 @@ use crate::project::Migration;
 
 /// What a commit and a new connection would do. Deferred triggers fire first, under the migration's own settings.
 const END_OF_RUN: &str = "set constraints all immediate; close all; set session authorization default; reset all; \
-                          set local statement_timeout = 0; deallocate all; discard temp";
+                          set local statement_timeout = 0; discard temp";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reading {
-    /// Only the objects and tables that the transaction wrote. This can clear a migration, but not convict it.
+    /// Only the objects and tables that the transaction wrote.
     Touched,
     Everything,
 }
@@ -87,7 +87,7 @@ impl Trial<'_, '_> {
         self.database.sequences.restore(&connection.session, &traces.sequences)?;
         let answer = match answer {
             Answer::Final(reruns) if !parts.is_empty() => {
-                self.clear(reruns, &touched.read_replaced(&connection.session)?, &touched, &parts)
+                self.judge(reruns, &touched.read_replaced(&connection.session)?, &touched, &parts)
             }
             answer => answer,
         };
@@ -138,10 +138,20 @@ impl Trial<'_, '_> {
     }
 
     /// `replaced` is what the rolled-back runs overwrote, and `parts` what each of them put in its place.
-    fn clear(&self, mut reruns: Reruns, replaced: &Snapshot, touched: &Touched, parts: &[Snapshot]) -> Answer {
+    fn judge(&self, mut reruns: Reruns, replaced: &Snapshot, touched: &Touched, parts: &[Snapshot]) -> Answer {
         let judge = Judge::of(self.migration);
-        let is_unchanged = |part: &Snapshot| reruns.compare(judge, replaced, part) && !has_rename(replaced, part);
-        if !touched.is_wide && parts.iter().all(is_unchanged) { Answer::Final(reruns) } else { Answer::ReadEverything }
+        if touched.is_wide || parts.iter().any(|part| has_rename(replaced, part)) {
+            return Answer::ReadEverything;
+        }
+        match parts.iter().position(|part| !reruns.compare(judge, replaced, part)) {
+            None => Answer::Final(reruns),
+            // What seems removed may only lie outside what was read of run 2. Additions and changes are certain.
+            Some(0) if !judge.diff(replaced, &parts[0]).has_removal() => {
+                reruns.attempts.truncate(1);
+                Answer::Final(reruns)
+            }
+            Some(_) => Answer::ReadEverything,
+        }
     }
 }
 

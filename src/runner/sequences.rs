@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::connect::Session;
 use crate::error::Result;
 
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq)]
 pub(super) struct Sequences {
     /// The last value and whether it was handed out, by OID. `None` if anything may have moved.
     positions: Option<BTreeMap<u32, (i64, bool)>>,

@@ -26,13 +26,18 @@ pub struct ServerOptions {
 /// Starts nothing until asked. Threads may share it; dropping it removes what it kept.
 pub struct Servers {
     options: ServerOptions,
-    blanks: local::Blanks,
+    clusters: local::Store,
     containers: docker::Pool,
 }
 
 impl Servers {
     pub fn new(options: ServerOptions) -> Self {
-        Self { options, blanks: local::Blanks::default(), containers: docker::Pool::default() }
+        Self { options, clusters: local::Store::default(), containers: docker::Pool::default() }
+    }
+
+    /// For a process that serves many calls: between them, a local server stands ready at the last history.
+    pub fn keeping_warm(options: ServerOptions) -> Self {
+        Self { clusters: local::Store::with_spare(), ..Self::new(options) }
     }
 
     pub fn is_version_required(&self) -> bool {
@@ -70,7 +75,7 @@ impl Servers {
             Ok(Box::new(docker::Docker::lease(&self.containers, &image, needs)?))
         };
         let on_this_machine = |binaries, needs| -> Result<Box<dyn Scratch>> {
-            Ok(Box::new(Local::new(binaries, &self.blanks, cache, needs)?))
+            Ok(Box::new(Local::new(binaries, &self.clusters, cache, needs)?))
         };
         if let Some(url) = server_url {
             return Ok(Box::new(existing::Existing::join(url, needs)?));

@@ -74,8 +74,8 @@ pub(super) fn is_user_schema(namespace: &str) -> String {
 }
 
 impl Source {
-    /// `oids` is an array that narrows the query.
-    pub fn query(&self, oids: Option<&str>) -> String {
+    /// A narrow query takes the OIDs of the objects to read as `$1`.
+    pub fn query(&self, is_narrow: bool) -> String {
         let Self { catalog, kind, column_number, namespace, parent, definition, options, owner, acl, .. } = *self;
         let or = |text: &str, default: String| if text.is_empty() { default } else { text.to_owned() };
         let from = or(self.from, format!("{catalog} o"));
@@ -84,9 +84,9 @@ impl Source {
         if !self.includes_built_in {
             conditions.push(format!("o.oid >= {FIRST_USER_OID}"));
         }
-        conditions.extend(oids.map(|oids| match self.also_selected_by {
-            "" => format!("o.oid = any({oids})"),
-            other => format!("(o.oid = any({oids}) or {other} = any({oids}))"),
+        conditions.extend(is_narrow.then(|| match self.also_selected_by {
+            "" => "o.oid = any($1)".to_owned(),
+            other => format!("(o.oid = any($1) or {other} = any($1))"),
         }));
         // The offset keeps the planner from trying joins, which takes longer than the lookups.
         conditions.extend(self.part_of.map(|(catalog, oid)| {
@@ -116,7 +116,7 @@ impl Source {
             "select {kind}, o.oid, {column_number}, {schema}, {parent}, {name}, {definition}, \
              concat_ws(chr(10), {options}), pg_get_userbyid({owner}), {privileges}, \
              (select description from {descriptions} d where d.objoid = o.oid and d.classoid = '{catalog}'::regclass {of_column}) \
-             from {from} where {};",
+             from {from} where {}",
             conditions.join(" and ")
         )
     }

@@ -37,9 +37,15 @@ pub struct Database<'a> {
     habits: OnceCell<Habits>,
     pub(super) connection: Option<Connection>,
     pub(super) sequences: Sequences,
-    /// Takes the snapshots.
-    observer: Option<Session>,
+    observer: Option<Observer>,
     scratch: Box<dyn Scratch + 'a>,
+}
+
+/// Takes the snapshots.
+struct Observer {
+    session: Session,
+    /// The latest one, with the server's next transaction id at the time.
+    latest: Option<(String, Snapshot)>,
 }
 
 /// A migration whose first run failed.
@@ -124,21 +130,24 @@ impl<'a> Database<'a> {
 
     /// The schema, rows and sequences, and the project's roles.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        let snapshot = catalog::snapshot(self.observer()?)?;
+        let horizon = self.horizon()?;
+        let Observer { session, latest } = self.observing()?;
+        let snapshot = match latest {
+            Some((then, earlier)) if *then == horizon => catalog::refreshed(session, earlier)?,
+            _ => catalog::snapshot(session)?,
+        };
+        *latest = Some((horizon, snapshot.clone()));
         Ok(self.narrowed(snapshot))
     }
 
     /// A session that may read everything. It must change nothing.
     pub fn observer(&mut self) -> Result<&Session> {
-        let session = match self.observer.take() {
-            Some(session) => session,
-            None => {
-                let session = Session::open(&self.scratch.address(Login::Root), self.context.cancel)?;
-                session.execute("set statement_timeout = 0; set idle_session_timeout = 0; set role none")?;
-                session.with_limit(time_limit(self.project).max(Duration::from_secs(60)))
-            }
-        };
-        Ok(self.observer.insert(session))
+        Ok(&self.observing()?.session)
+    }
+
+    /// Stays the same for as long as no transaction on the server writes.
+    pub(super) fn horizon(&mut self) -> Result<String> {
+        self.observer()?.value("select pg_catalog.pg_current_snapshot()")
     }
 
     /// Identifies the state before a migration, without starting the server. `None` if that state cannot be cached.
@@ -199,9 +208,27 @@ impl<'a> Database<'a> {
         Ok(attempt)
     }
 
+    /// For when what has run since has changed nothing.
+    pub(super) fn return_to_plan(&mut self, position: usize) {
+        self.position = Some(position);
+    }
+
     /// For when something has run that the plan does not hold.
     pub(super) fn leave_plan(&mut self) {
         (self.position, self.connection, self.sequences) = (None, None, Sequences::default());
+    }
+
+    fn observing(&mut self) -> Result<&mut Observer> {
+        let observer = match self.observer.take() {
+            Some(observer) => observer,
+            None => {
+                let session = Session::open(&self.scratch.address(Login::Root), self.context.cancel)?;
+                session.execute("set statement_timeout = 0; set idle_session_timeout = 0; set role none")?;
+                let limit = time_limit(self.project).max(Duration::from_secs(60));
+                Observer { session: session.with_limit(limit).keeping_plans(), latest: None }
+            }
+        };
+        Ok(self.observer.insert(observer))
     }
 
     fn connect(&self, login: Login) -> Result<Session> {

@@ -75,7 +75,10 @@ impl Database<'_> {
                 self.leave_plan();
                 hooks::run(self.project, (when, command, login), &self.scratch.address(login), self.context.cancel)?;
             }
-            Step::RecreateDatabase => self.scratch.recreate_database()?,
+            Step::RecreateDatabase => {
+                self.observer = None;
+                self.scratch.recreate_database()?;
+            }
         }
         Ok(Attempt::default())
     }

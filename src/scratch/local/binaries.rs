@@ -26,6 +26,7 @@ const USUAL_PLACES: [(&str, &str, &str); 11] = [
     ("/opt", "pg", "bin"),
 ];
 
+#[derive(Clone)]
 pub struct Binaries {
     pub(super) folder: PathBuf,
     pub(super) version: String,

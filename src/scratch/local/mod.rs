@@ -1,52 +1,75 @@
 //! A private cluster from the PostgreSQL binaries on this machine, on a socket in a private folder.
 
 mod binaries;
+mod cluster;
 mod image;
 mod process;
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::fs;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 pub(super) use binaries::{Binaries, search};
+use cluster::Cluster;
+pub(super) use cluster::sweep;
 pub use image::Image;
-use process::Postmaster;
+use tokio_util::sync::CancellationToken;
 
-use super::folder::{Abandoned, Folder, write_failure};
 use super::server::Needs;
 use super::{Login, Scratch, ServerInfo, ServerKind, private};
 use crate::cache::{Cache, Key};
 use crate::connect::Address;
 use crate::error::{Error, ErrorCode, Result};
 
-const FOLDER_PREFIX: &str = "pgtwice-server-";
-const PORT: u16 = 5432;
-
-/// Clusters with an empty database, so that `initdb` runs once.
+/// What is kept between leases.
 #[derive(Default)]
-pub(super) struct Blanks(Mutex<HashMap<Key, Image>>);
+pub(super) struct Store {
+    /// Clusters with an empty database, so that `initdb` runs once.
+    blanks: Mutex<HashMap<Key, Image>>,
+    keeps_spare: bool,
+    spare: Mutex<Option<Spare>>,
+}
+
+/// A cluster that is put back to an image in the background, as the next lease is likely to want that one again.
+struct Spare {
+    image: Image,
+    cluster: Option<JoinHandle<Result<Cluster>>>,
+}
 
 pub(super) struct Local<'a> {
-    /// Before `folder`, so that the server stops before its files go.
-    postmaster: Option<Postmaster>,
-    folder: Folder,
+    cluster: Cluster,
     binaries: Binaries,
+    /// The one that was last saved or loaded.
+    image: Option<Image>,
     info: ServerInfo,
     needs: Needs,
     key: Key,
-    blanks: &'a Blanks,
+    store: &'a Store,
     cache: Cache,
 }
 
-/// The servers themselves have died with their runs.
-pub(super) fn sweep() {
-    Abandoned::find(FOLDER_PREFIX).for_each(Abandoned::remove);
+impl Store {
+    pub fn with_spare() -> Self {
+        Self { keeps_spare: true, ..Self::default() }
+    }
+}
+
+impl Spare {
+    fn wait(&mut self) -> Option<Cluster> {
+        let mut cluster = self.cluster.take()?.join().ok()?.ok()?;
+        cluster.is_running().then_some(cluster)
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        self.wait();
+    }
 }
 
 impl<'a> Local<'a> {
-    pub fn new(binaries: Binaries, blanks: &'a Blanks, cache: &Cache, needs: Needs) -> Result<Self> {
+    pub fn new(binaries: Binaries, store: &'a Store, cache: &Cache, needs: Needs) -> Result<Self> {
         let location = binaries.folder.display().to_string();
         let info = ServerInfo { kind: ServerKind::Local, version: binaries.version.clone(), location };
         let key = (Key::new("cluster").with_file_stamp(&binaries.folder.join("postgres")))
@@ -54,45 +77,8 @@ impl<'a> Local<'a> {
             .with(&needs.owner)
             .with(&needs.locale)
             .with([needs.owner_is_superuser, needs.closes_database].map(u8::from));
-        let folder = Folder::new(FOLDER_PREFIX)?;
-        Ok(Self { postmaster: None, folder, binaries, info, needs, key, blanks, cache: cache.clone() })
-    }
-
-    /// It holds the socket too.
-    fn data(&self) -> PathBuf {
-        self.folder.path().join("data")
-    }
-
-    fn log(&self) -> PathBuf {
-        self.folder.path().join("log")
-    }
-
-    fn socket(&self) -> Address {
-        Address::private(&self.data().to_string_lossy(), PORT)
-    }
-
-    fn start(&mut self) -> Result<()> {
-        self.postmaster = Some(Postmaster::start(&self.binaries, &self.data(), &self.log(), &self.needs)?);
-        Ok(())
-    }
-
-    /// Replaces the data folder with one that `fill` fills, before the server's user gets it.
-    fn replace_data(&mut self, fill: impl FnOnce(&Self) -> std::io::Result<()>) -> Result<()> {
-        self.postmaster = None;
-        let data = self.data();
-        let _ = fs::remove_dir_all(&data);
-        let made = DirBuilder::new().mode(0o700).create(&data);
-        made.and_then(|()| fill(self))
-            .and_then(|()| process::hand_over(&data))
-            .map_err(|cause| write_failure(&data, cause))
-    }
-
-    fn initialize(&mut self) -> Result<Option<Image>> {
-        self.replace_data(|_| Ok(()))?;
-        process::initdb(&self.binaries, &self.data(), &self.needs)?;
-        self.start()?;
-        self.recreate_database()?;
-        self.save()
+        let cluster = Cluster::new(binaries.clone())?;
+        Ok(Self { cluster, binaries, image: None, info, needs, key, store, cache: cache.clone() })
     }
 }
 
@@ -102,13 +88,15 @@ impl Scratch for Local<'_> {
     }
 
     fn reset(&mut self) -> Result<()> {
-        let mut blanks = self.blanks.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut blanks = lock(&self.store.blanks);
         if let Some(image) = blanks.get(&self.key).cloned().or_else(|| self.cache.get(self.key).map(Image::from)) {
             blanks.insert(self.key, image.clone());
             drop(blanks);
             return self.load(&image);
         }
-        if let Some(image) = self.initialize()? {
+        self.cluster.initialize(&self.needs)?;
+        self.recreate_database()?;
+        if let Some(image) = self.save()? {
             self.cache.put(self.key, image.bytes());
             blanks.insert(self.key, image);
         }
@@ -116,11 +104,11 @@ impl Scratch for Local<'_> {
     }
 
     fn recreate_database(&mut self) -> Result<()> {
-        private::create_database(self.socket(), &self.needs, None)
+        private::create_database(self.cluster.socket(), &self.needs, None)
     }
 
     fn address(&self, login: Login) -> Address {
-        private::address(self.socket(), &self.needs, login)
+        private::address(self.cluster.socket(), &self.needs, login)
     }
 
     fn image_key(&self) -> Option<Key> {
@@ -128,24 +116,43 @@ impl Scratch for Local<'_> {
     }
 
     fn save(&mut self) -> Result<Option<Image>> {
-        self.postmaster.take().map(Postmaster::shut_down).transpose()?;
-        let image = Image::pack(&self.data()).map_err(|cause| Error::io("read", &self.data(), cause))?;
-        self.start()?;
-        Ok(Some(image))
+        self.image = Some(self.cluster.save(&self.needs)?);
+        Ok(self.image.clone())
     }
 
     fn load(&mut self, image: &Image) -> Result<()> {
-        self.replace_data(|local| image.unpack(&local.data()))?;
-        self.start()
+        self.image = Some(image.clone());
+        let spare = lock(&self.store.spare).take_if(|spare| spare.image.bytes() == image.bytes());
+        match spare.and_then(|mut spare| spare.wait()) {
+            Some(cluster) => self.cluster = cluster,
+            None => self.cluster.load(image, &self.needs)?,
+        }
+        Ok(())
     }
 
     fn explain(&self, mut error: Error) -> Error {
         if matches!(error.code, ErrorCode::Server | ErrorCode::Connection | ErrorCode::NoServer) {
-            let complaints = private::complaints(&fs::read_to_string(self.log()).unwrap_or_default());
+            let complaints = private::complaints(&fs::read_to_string(self.cluster.log()).unwrap_or_default());
             if !complaints.is_empty() {
                 error.message += &format!("\nThe scratch server's log says:{complaints}");
             }
         }
         error
     }
+}
+
+impl Drop for Local<'_> {
+    fn drop(&mut self) {
+        let is_wanted = self.store.keeps_spare && !self.needs.cancel.is_cancelled();
+        let Some(image) = self.image.take().filter(|_| is_wanted) else { return };
+        let Ok(unused) = Cluster::new(self.binaries.clone()) else { return };
+        let mut cluster = std::mem::replace(&mut self.cluster, unused);
+        let (wanted, needs) = (image.clone(), Needs { cancel: CancellationToken::new(), ..self.needs.clone() });
+        let cluster = Some(std::thread::spawn(move || cluster.load(&wanted, &needs).map(|()| cluster)));
+        let _earlier = lock(&self.store.spare).replace(Spare { image, cluster });
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -66,6 +66,10 @@ impl Postmaster {
         Ok(postmaster)
     }
 
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.server.try_wait(), Ok(None))
+    }
+
     /// Leaves the files as a later start can use them.
     pub fn shut_down(mut self) -> Result<()> {
         match self.stop(Signal::SIGINT) {
@@ -75,7 +79,7 @@ impl Postmaster {
     }
 
     fn stop(&mut self, signal: Signal) -> bool {
-        if let Ok(None) = self.server.try_wait() {
+        if self.is_running() {
             let _ = kill(Pid::from_raw(self.server.id().cast_signed()), signal);
         }
         // The watchdog goes before the server's process id is free for reuse.
