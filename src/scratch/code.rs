@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::sql::{Span, Token, TokenKind, code_tokens};
+use crate::sql::{Span, Token, code_tokens};
 
 /// Deeper nesting needs more quoting than anyone writes.
 const MAX_NESTING: usize = 4;
@@ -16,6 +16,8 @@ pub struct Code<'a> {
     pub tokens: &'a [Token<'a>],
     /// How many strings it is inside.
     pub depth: usize,
+    /// It is text that may be executed, and may be a mere piece of a statement.
+    pub is_dynamic: bool,
     /// The function or procedure whose body holds it.
     pub routine: Option<&'a str>,
     /// Where the tokens' text starts in the whole text, or the string that it was unquoted from.
@@ -29,7 +31,7 @@ enum Origin {
 
 /// Visits each statement of a text, outer ones first.
 pub fn statements(text: &str, visit: &mut dyn FnMut(Code)) {
-    scan(text, Code { tokens: &[], depth: 0, routine: None, origin: &Origin::Verbatim(0) }, visit);
+    scan(text, Code { tokens: &[], depth: 0, is_dynamic: false, routine: None, origin: &Origin::Verbatim(0) }, visit);
 }
 
 /// The roles that a text creates, or renames others to.
@@ -75,11 +77,6 @@ impl Code<'_> {
         self.tokens.get(at)?.name().map(|name| crate::names::truncate(&name).to_owned())
     }
 
-    /// Whether it is text that a body executes, which may be a mere piece of a statement.
-    pub fn is_dynamic(&self) -> bool {
-        self.depth > 1
-    }
-
     /// Whether spans are exact, so that text can be replaced.
     pub fn is_verbatim(&self) -> bool {
         matches!(self.origin, Origin::Verbatim(_))
@@ -110,30 +107,33 @@ impl Code<'_> {
 
 fn scan(text: &str, outer: Code, visit: &mut dyn FnMut(Code)) {
     let mut tokens = code_tokens(text);
-    if tokens.is_empty() && outer.is_dynamic() {
+    if tokens.is_empty() && outer.is_dynamic {
         // A piece of a statement may leave a quote open.
         tokens = code_tokens(text.split(['\'', '"']).next().unwrap_or_default());
     }
+    let executes = outer.depth > 0 && tokens.iter().any(|token| token.is("execute"));
     for tokens in tokens.split(|token| token.is(";")).filter(|tokens| !tokens.is_empty()) {
         let code = Code { tokens, ..outer };
         visit(code);
         let routine = code.defined_routine().map(|(name, _)| name);
-        let runs_strings = routine.is_some()
-            || code.after_command(&["do"]).is_some()
-            || code.depth > 0
-                && (code.after_each(&["execute|:=|format"]).next().is_some() || code.has_at(1, &["="]))
-                && code.after_command(&["raise"]).is_none();
-        if !runs_strings || code.depth == MAX_NESTING {
+        let has_body = routine.is_some() || code.after_command(&["do"]).is_some();
+        let builds_sql = executes && code.after_command(&["raise|comment"]).is_none();
+        // A helper function may execute its argument.
+        let calls = code.after_command(&["select|call|perform"]).is_some();
+        if !(has_body || builds_sql || calls) || code.depth == MAX_NESTING {
             continue;
         }
-        for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.kind == TokenKind::String) {
+        for (at, token) in tokens.iter().enumerate().skip(1) {
             let Some((start, content)) = token.string() else { continue };
+            if !content.contains(char::is_whitespace) || !(has_body || builds_sql || code.has_at(at - 1, &["(|,"])) {
+                continue;
+            }
             let origin = match outer.origin {
                 Origin::Verbatim(base) if token.text.starts_with('$') => Origin::Verbatim(base + start),
                 _ => Origin::Quoted(code.span(at, at)),
             };
-            let routine = routine.as_deref().or(outer.routine);
-            scan(&content, Code { tokens: &[], depth: code.depth + 1, routine, origin: &origin }, visit);
+            let (routine, is_dynamic) = (routine.as_deref().or(outer.routine), outer.is_dynamic || !has_body);
+            scan(&content, Code { tokens: &[], depth: code.depth + 1, is_dynamic, routine, origin: &origin }, visit);
         }
     }
 }

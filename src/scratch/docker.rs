@@ -203,7 +203,7 @@ impl Drop for Container {
         // testcontainers would stop it gently, which takes seconds. The label also finds one that never started.
         std::mem::forget(self.handle.take());
         if let Err(cause) = remove_containers(self.folder.path()) {
-            eprintln!(
+            anstream::eprintln!(
                 "warning: cannot remove the container with the label {LABEL}={}: {cause}",
                 run_name(self.folder.path())
             );
@@ -217,7 +217,7 @@ async fn pull(image: &str) {
     if docker.inspect_image(image, None::<InspectImageOptions>).await.is_ok() {
         return;
     }
-    eprintln!("Pulling {image}");
+    anstream::eprintln!("Pulling {image}");
     let (bar, mut layers) = (ProgressBar::new_spinner(), HashMap::new());
     let (name, tag) = name_and_tag(image);
     let options = CreateImageOptions { from_image: Some(format!("{name}:{tag}")), ..Default::default() };

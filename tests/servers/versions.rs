@@ -26,6 +26,11 @@ fn every_case_agrees_on_every_version() {
 }
 
 #[test]
+fn the_single_pass_agrees_with_the_further_cases() {
+    cases::assert_verdicts(&cases::in_folder("more-cases"), &["validate-all", "--test"]);
+}
+
+#[test]
 fn a_sample_agrees_on_an_existing_server() {
     let server = Server::start();
     // Only a superuser may make these.

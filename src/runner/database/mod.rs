@@ -21,6 +21,9 @@ use crate::project::{Migration, Project};
 use crate::scratch::{Login, Scratch, ServerInfo, refuse_outside_reach};
 use saving::Saved;
 
+/// Hashing a large seed can take longer than any migration.
+const SNAPSHOT_LIMIT: Duration = Duration::from_secs(600);
+
 /// Dropping it removes the database, and any server that was started for it.
 pub struct Database<'a> {
     pub(super) project: &'a Project,
@@ -224,7 +227,7 @@ impl<'a> Database<'a> {
             None => {
                 let session = Session::open(&self.scratch.address(Login::Root), self.context.cancel)?;
                 session.execute("set statement_timeout = 0; set idle_session_timeout = 0; set role none")?;
-                let limit = time_limit(self.project).max(Duration::from_secs(60));
+                let limit = time_limit(self.project).max(SNAPSHOT_LIMIT);
                 Observer { session: session.with_limit(limit).keeping_plans(), latest: None }
             }
         };

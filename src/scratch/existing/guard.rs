@@ -60,7 +60,7 @@ impl Strangers {
         // The last word of a piece of text may be only the start of a name.
         let is_whole =
             |at: usize| code.name(at).is_some() && at + 1 < code.tokens.len() && !code.has_at(at + 1, &["%"]);
-        let at = unprotected.into_iter().find(|&&at| code.is_dynamic() && !is_whole(at));
+        let at = unprotected.into_iter().find(|&&at| code.is_dynamic && !is_whole(at));
         at.map(|&at| {
             (at, "it computes the name of a role or database, which may be one that already exists there".into())
         })
@@ -74,7 +74,7 @@ fn changed_roles(code: Code) -> Vec<usize> {
     };
     if let Some(at) = code.after_role_command("create") {
         // Creating a role that exists changes nothing, but its clauses grant memberships.
-        let own = code.is_dynamic().then_some(at);
+        let own = code.is_dynamic.then_some(at);
         return own.into_iter().chain(lists(&["role|group|user|admin"], at)).collect();
     }
     if let Some(at) = code.after_role_command("alter") {
@@ -134,6 +134,8 @@ mod tests {
             "alter database shop set work_mem = 100",
             "grant connect on database shop to mine",
             "alter system set work_mem = 100",
+            "select run('drop role boss')",
+            "do $$ declare s text; begin select 'drop role boss' into s; execute s; end $$",
         ] {
             assert!(is_refused(sql, true), "{sql}");
         }

@@ -12,7 +12,7 @@ use super::server::Needs;
 use super::{Login, Scratch, ServerInfo, ServerKind, created_roles, private};
 use crate::catalog::{Kind, Snapshot};
 use crate::connect::{Address, Session, random_hex};
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::Migration;
 use crate::sql::{quote_identifier, quote_literal};
 
@@ -175,6 +175,14 @@ impl Scratch for Existing {
         cleanup::record_roles(&self.keeper, &self.name, &names.join(", "))
     }
 
+    fn explain(&self, mut error: Error) -> Error {
+        if error.code == ErrorCode::Connection && self.can_create_roles {
+            error.message +=
+                "\nMigrations run as a new role, so the server must let such a role log in with a password.";
+        }
+        error
+    }
+
     fn narrow(&self, snapshot: &mut Snapshot) {
         let is_made_here =
             |name: &str| name == self.name || self.expected_roles.iter().any(|role| quote_identifier(role) == name);
@@ -198,9 +206,10 @@ impl Drop for Existing {
             self.remove_everything()
         });
         if let Err(error) = outcome {
-            eprintln!(
+            anstream::eprintln!(
                 "warning: cannot remove {} from {}; the next run will try again. {error}",
-                self.name, self.info.location
+                self.name,
+                self.info.location
             );
         }
     }

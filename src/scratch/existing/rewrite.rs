@@ -37,7 +37,7 @@ pub(super) fn rewrite<'a>(migration: &'a Migration, names: &Names) -> Cow<'a, Mi
         }
     }
     statements(script.text(), &mut |code| {
-        if code.is_verbatim() && !code.is_dynamic() {
+        if code.is_verbatim() && !code.is_dynamic {
             edits.extend(renames(code, names));
             edits.extend(extension_call(code, script.text()).filter(|_| names.has_extension_helper));
         }
