@@ -27,6 +27,9 @@ pub fn run(session: &Session, Args { agent: Agent::ClaudeCode }: &Args) -> Resul
 fn answer(session: &Session) -> Result<()> {
     let event: Event = serde_json::from_slice(&standard_input()?)
         .map_err(|cause| Error::new(ErrorCode::Usage, format!("Standard input is not a hook's event: {cause}")))?;
+    if let Some(reason) = hook::bypass(&event, &session.options.env) {
+        return output::print_json(&claude_code::deny(&reason));
+    }
     let Some(file) = event.edited_file() else { return Ok(()) };
     let answer = match event.hook_event_name.as_str() {
         "PreToolUse" => hook::objection(&file).map(|reason| claude_code::deny(&reason)),

@@ -1,4 +1,4 @@
-//! What an agent is told before and after it edits a file.
+//! What an agent is told before it runs a command, and before and after it edits a file.
 
 use std::path::Path;
 
@@ -6,7 +6,35 @@ use super::analyze;
 use crate::cache::Cache;
 use crate::diagnostic::{Finding, Severity};
 use crate::error::Result;
-use crate::project::{self, LoadOptions, paths};
+use crate::integrate::claude_code::Event;
+use crate::integrate::git;
+use crate::live::hook::{self, Bypass};
+use crate::live::{change, projects_with_targets};
+use crate::project::{self, CONFIG_FILE, Environment, LoadOptions, paths};
+
+/// Why a tool call that is about to go around the gate to real databases may not, if it is such a call.
+pub fn bypass(event: &Event, env: &Environment) -> Option<String> {
+    if event.hook_event_name != "PreToolUse" {
+        return None;
+    }
+    let (bypass, root) = match event.command_line() {
+        Some(line) => {
+            let (bypass, cwd) = (hook::of_command_line(line)?, paths::absolute(&event.cwd));
+            let mut around = std::iter::once(cwd.clone()).chain(git::top_level(&cwd));
+            let root = around.find_map(|folder| projects_with_targets(&folder).pop()).map(|(root, _)| root);
+            let adds_targets = bypass == Bypass::Targets && line.contains("targets");
+            (bypass, root.or(adds_targets.then_some(cwd))?)
+        }
+        None => {
+            let file = event.edited_file().filter(|file| file.ends_with(CONFIG_FILE))?;
+            let before = std::fs::read_to_string(&file).unwrap_or_default();
+            (hook::of_edit(&before, &event.edited_text(&before))?, file.parent()?.to_owned())
+        }
+    };
+    // A failure of the hook would let the call through.
+    let unlogged = change::log_denial(&root, env, bypass.what()).err().map(|error| format!(" ({error})"));
+    Some(format!("pgtwice denies {}. {}{}", bypass.what(), bypass.instead(), unlogged.unwrap_or_default()))
+}
 
 /// Why a file may not be edited, if it may not.
 pub fn objection(path: &Path) -> Option<String> {

@@ -10,6 +10,7 @@ const MAX_FEEDBACK_BYTES: usize = 9_000;
 
 /// The tools that change a file.
 pub const EDITING_TOOLS: [&str; 3] = ["Edit", "MultiEdit", "Write"];
+pub const SHELL_TOOL: &str = "Bash";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -21,6 +22,22 @@ pub struct Event {
 }
 
 impl Event {
+    pub fn command_line(&self) -> Option<&str> {
+        self.tool_input.get("command")?.as_str().filter(|_| self.tool_name == SHELL_TOOL)
+    }
+
+    /// What an editing tool would make of a file's text.
+    pub fn edited_text(&self, before: &str) -> String {
+        let input = &self.tool_input;
+        let edits = input["edits"].as_array().map_or(std::slice::from_ref(input), Vec::as_slice);
+        let apply = |text: String, edit: &Value| {
+            let [old, new] = ["old_string", "new_string"].map(|field| edit[field].as_str().unwrap_or_default());
+            text.replacen(old, new, if edit["replace_all"] == true { usize::MAX } else { 1 })
+        };
+        // The tool shows a file, and so matches it, without carriage returns.
+        input["content"].as_str().map_or_else(|| edits.iter().fold(before.replace("\r\n", "\n"), apply), str::to_owned)
+    }
+
     pub fn edited_file(&self) -> Option<PathBuf> {
         let path = self.tool_input.get("file_path")?.as_str()?;
         EDITING_TOOLS.contains(&self.tool_name.as_str()).then(|| crate::project::paths::absolute(&self.cwd.join(path)))

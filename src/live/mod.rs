@@ -1,13 +1,17 @@
 //! Guarded access to real databases. Nothing in the core depends on it.
 
 mod calls;
+pub mod change;
 pub mod drift;
+pub mod hook;
 mod parameters;
+mod policy;
 pub mod read;
 mod statement;
 mod target;
 
 pub use parameters::{parameters_schema, plain};
+pub use policy::projects_with_targets;
 pub use target::{Access, Target};
 
 /// For JSON schemas: a value that is no list or object.

@@ -77,6 +77,16 @@ impl Target {
         session.execute(&format!("{} select", access.opening()))?;
         Ok(session)
     }
+
+    /// A second connection that sees the database as it was when `session` began.
+    pub(super) fn witness(&self, session: &Session, cancel: &CancellationToken) -> Result<Session> {
+        let snapshot = crate::sql::quote_literal(&session.value("select pg_catalog.pg_export_snapshot()")?);
+        let witness = Session::open(&self.address, cancel)?.with_limit(CLIENT_LIMIT);
+        // It holds no lock while it waits for the first connection's work.
+        let patience = format!("set local idle_in_transaction_session_timeout = '{}s'", 4 * CLIENT_LIMIT.as_secs());
+        witness.execute(&format!("{} set transaction snapshot {snapshot}; {patience}", Access::Read.opening()))?;
+        Ok(witness)
+    }
 }
 
 impl Access {

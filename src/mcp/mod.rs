@@ -1,6 +1,8 @@
 //! The MCP server: a thin door onto `commands`, over standard input and output.
 
+mod asking;
 mod call;
+mod change_tools;
 mod database_tools;
 mod migration_tools;
 mod reply;
@@ -45,6 +47,9 @@ struct Server {
     /// Each running call holds it for reading. Shutting down empties it.
     shared: Arc<RwLock<Option<Shared>>>,
     tools: Arc<ToolRouter<Self>>,
+    /// The roots of the projects that had a writable target when the server started.
+    writable: Arc<[PathBuf]>,
+    questions: Arc<asking::Questions>,
 }
 
 #[tool_handler(router = self.tools)]
@@ -77,10 +82,13 @@ pub fn serve(shared: Shared, stop: &CancellationToken) -> error::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime =
         runtime.map_err(|cause| Error::new(ErrorCode::Internal, format!("Cannot start the server: {cause}")))?;
+    let (change_tools, writable) = Server::change_tools(&shared.home);
     let shared = Arc::new(RwLock::new(Some(shared)));
     let server = Server {
         shared: Arc::clone(&shared),
-        tools: Arc::new(schemas::portable(Server::migration_tools() + Server::database_tools())),
+        tools: Arc::new(schemas::portable(Server::migration_tools() + Server::database_tools() + change_tools)),
+        writable,
+        questions: Arc::default(),
     };
     runtime.block_on(async {
         match server.serve_with_ct(rmcp::transport::io::stdio_pipes(), stop.child_token()).await {

@@ -4,10 +4,15 @@
 mod support;
 
 mod agreement;
+mod changes;
 mod drift;
 mod earlier;
+mod hook;
 mod impact;
 mod inspect;
+mod killed;
+mod operator;
 mod query;
 mod real;
 mod rollback;
+mod round_trip;

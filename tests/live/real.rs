@@ -29,7 +29,7 @@ pub struct Real {
     pub sandbox: Sandbox,
     pub session: Session,
     pub address: Address,
-    server: Box<dyn Scratch>,
+    pub server: Box<dyn Scratch>,
 }
 
 impl Real {

@@ -1,5 +1,6 @@
 //! `pgtwice db`: real databases.
 
+mod change;
 mod read;
 
 use serde_json::Value;
@@ -14,6 +15,18 @@ pub enum DbCommand {
     Inspect(read::InspectArgs),
     /// Run one read-only query
     Query(read::QueryArgs),
+    /// Preview a change, and store it as a plan
+    Propose(change::ProposeArgs),
+    /// Approve a plan, as a person on a terminal
+    Approve(change::PlanArgs),
+    /// Apply a plan, once
+    Apply(change::PlanArgs),
+    /// Take back an applied change
+    Undo(change::UndoArgs),
+    /// Show the plans and the audit log
+    Log(change::LogArgs),
+    /// Remove old undo data
+    Prune(change::PruneArgs),
 }
 
 #[derive(clap::Args)]
@@ -30,6 +43,12 @@ pub fn run(session: &Session, command: &DbCommand) -> Result<bool> {
     match command {
         DbCommand::Inspect(args) => read::inspect(session, args),
         DbCommand::Query(args) => read::query(session, args),
+        DbCommand::Propose(args) => change::propose(session, args),
+        DbCommand::Approve(args) => change::approve(session, args),
+        DbCommand::Apply(args) => change::apply(session, args),
+        DbCommand::Undo(args) => change::undo(session, args),
+        DbCommand::Log(args) => change::log(session, args),
+        DbCommand::Prune(args) => change::prune(session, args),
     }
 }
 

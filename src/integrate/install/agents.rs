@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Edit, Launcher};
 use crate::error::{Error, ErrorCode, Result};
-use crate::integrate::claude_code::EDITING_TOOLS;
+use crate::integrate::claude_code::{EDITING_TOOLS, SHELL_TOOL};
 
 const SERVER: &str = "pgtwice";
 /// Codex's default can be too short for a long history's first test.
@@ -16,12 +16,13 @@ pub fn claude_code(base: &Path, launcher: &Launcher) -> Result<Vec<Edit>> {
     let command = format!("{} hook claude-code", launcher.shell_word("\"$CLAUDE_PROJECT_DIR\""));
     let settings = edit_json(base.join(".claude/settings.json"), |settings| {
         let hooks = settings.entry("hooks").or_insert(json!({})).as_object_mut()?;
-        for event in ["PreToolUse", "PostToolUse"] {
+        let editing = EDITING_TOOLS.join("|");
+        for (event, matcher) in [("PreToolUse", format!("{editing}|{SHELL_TOOL}")), ("PostToolUse", editing)] {
             let groups = hooks.entry(event).or_insert(json!([])).as_array_mut()?;
             if !groups.iter().map(Value::to_string).any(|group| group.contains(SERVER) && group.contains("claude-code"))
             {
                 let handler = json!({ "type": "command", "command": command, "timeout": 30 });
-                groups.push(json!({ "matcher": EDITING_TOOLS.join("|"), "hooks": [handler] }));
+                groups.push(json!({ "matcher": matcher, "hooks": [handler] }));
             }
         }
         Some(())

@@ -1,6 +1,7 @@
 //! Reports for a terminal. They always hold colour codes; the stream that prints them strips what it must.
 
 pub mod analyze;
+pub mod change;
 pub mod doctor;
 pub mod drift;
 pub mod explain;

@@ -1,0 +1,120 @@
+//! Changes to the schema: rehearsed on a scratch copy of it, and applied only to the same effect.
+
+use super::Proposal;
+use super::plan::{Action, State, Undo};
+use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
+use crate::connect::Session;
+use crate::error::{Error, ErrorCode, Result};
+use crate::live::drift::{Expected, Observed};
+use crate::live::statement::{Admitted, refused};
+use crate::live::{Access, Target, calls, parameters};
+use crate::project::{Migration, Project};
+use crate::runner::{self, Context, Database, schema_within};
+use crate::sql::{code_tokens, quote_identifier, quote_literal};
+
+const BECOMES_DRIFT: &str = "It was rehearsed on a scratch copy of the schema, without the rows. Until a migration makes \
+                             the same change, it is drift.";
+
+pub fn rehearse(
+    context: Context,
+    project: &Project,
+    target: &Target,
+    admitted: &Admitted,
+    proposal: &mut Proposal,
+) -> Result<(State, Action)> {
+    let session = target.begin(Access::Read, context.cancel)?;
+    calls::check(&session, &admitted.mentions, Access::Write)?;
+    let observed = Observed::read(&session)?;
+    let state = State::read(&session, target, &observed.schema)?;
+    let search_path =
+        session.value("select array_to_string(array(select quote_ident(unnest(current_schemas(false)))), ',')")?;
+    let roles = session.rows("select rolname from pg_roles where rolname !~ '^pg_'")?;
+    drop(session);
+
+    // The migrations give a cached start, and the catalog gives whatever the database has beyond them.
+    let mut base =
+        Expected::of(project, &observed).unwrap_or_else(|_| Expected::everything(project, &observed)).project;
+    target.address.user().clone_into(&mut base.owner);
+    let mut database = Database::open(context, &base, base.migrations.len())?;
+    let end = database.before(base.migrations.len())?.map_or(base.migrations.len(), |halt| halt.index);
+    database.before(end)?;
+    let mut wanted = observed.schema;
+    wanted.objects.values_mut().for_each(|object| object.id = (0, 0));
+    let roles: Vec<String> =
+        roles.iter().map(|role| format!("create role {}", quote_identifier(role.text(0)))).collect();
+    let copying = script(&runner::converge(&mut database, &mut wanted, &roles)?);
+    let mut start = |database: &mut Database| {
+        database.before(end)?;
+        database.apply(&copying)?.failure.map_or(Ok(()), |failure| Err(Error::from(&*failure.error)))
+    };
+    let setting =
+        format!("set local search_path = {}", if search_path.is_empty() { quote_literal("") } else { search_path });
+    let change = script(&[&[setting], &admitted.statements[..]].concat());
+    let rehearsal =
+        runner::rehearse_from(&mut database, &mut start, &change, &[]).map_err(|error| match error.code {
+            ErrorCode::Server => Error::new(ErrorCode::Usage, format!("The rehearsal failed. {error}")),
+            _ => error,
+        })?;
+
+    let rollback = rehearsal.rollback;
+    let restarts = admitted.statements.iter().any(|sql| code_tokens(sql).iter().any(|token| token.is("restart")));
+    let lost = rollback.unrecoverable.iter().map(|loss| format!("nothing brings back {loss}"));
+    let differing =
+        rollback.differences.iter().map(|difference| format!("its undo leaves a {}", difference.headline()));
+    proposal
+        .irreversible_because
+        .extend(lost.chain(differing).chain(restarts.then(|| "it restarts a sequence".to_owned())));
+    let undo = proposal.irreversible_because.is_empty().then_some(rollback.sql);
+    undo.iter().for_each(|sql| proposal.set_undo(sql));
+    proposal.undo_discards = rollback.discards;
+    proposal.changes = rehearsal.changes;
+    rehearsal
+        .statements
+        .iter()
+        .flat_map(|statement| &statement.locks)
+        .for_each(|lock| proposal.add_lock(&lock.table, lock.mode));
+    proposal.notes.push(BECOMES_DRIFT.to_owned());
+    Ok((state, Action::Schema { changes: outline(&rehearsal.before, &rehearsal.after), undo }))
+}
+
+/// Runs the change in the session's transaction. Returns the schema that it leaves, and what undoes it.
+pub fn apply(
+    session: &Session,
+    (admitted, before): (&Admitted, &Snapshot),
+    proposal: &Proposal,
+    (approved, undo): (&[String], Option<String>),
+) -> Result<(Snapshot, Option<Undo>)> {
+    calls::check(session, &admitted.mentions, Access::Write)?;
+    admitted.statements.iter().try_for_each(|statement| parameters::execute(session, statement, &[]).map(drop))?;
+    let after = schema_within(session)?;
+    let made = outline(before, &after);
+    if let Some(odd) = made.iter().chain(approved).find(|change| !made.contains(change) || !approved.contains(change)) {
+        return Err(refused(format!("its effect is not the one that was rehearsed: only one of them {odd}")));
+    }
+    let Some(sql) = undo else { return Ok((after, None)) };
+    session.execute("savepoint proof")?;
+    let is_restored = session.send(&sql)?.error.is_none()
+        && catalog::diff(before, &schema_within(session)?).schema.iter().all(runner::may_be_respelling);
+    session.execute("rollback to proof; release proof")?;
+    if !is_restored {
+        return Err(refused("it was planned as reversible, but its undo does not restore this database"));
+    }
+    Ok((after, Some(Undo::Schema { sql, discards: proposal.undo_discards.clone() })))
+}
+
+/// Which objects come, go and change, in words that do not depend on the server's version.
+fn outline(before: &Snapshot, after: &Snapshot) -> Vec<String> {
+    let line = |SchemaChange { key, change }: &SchemaChange| {
+        let verb = match change {
+            Change::Added(_) => "added",
+            Change::Removed(_) => "removed",
+            Change::Changed { .. } => "changed",
+        };
+        (!key.kind.is_shared() && key.kind != Kind::NotNullConstraint).then(|| format!("{verb} {key}"))
+    };
+    catalog::diff(before, after).schema.iter().filter_map(line).collect()
+}
+
+fn script(statements: &[String]) -> Migration {
+    runner::in_transaction(&statements.join("\n;\n"))
+}
