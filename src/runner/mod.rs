@@ -38,7 +38,7 @@ pub use measure::{MeasuredLock, StatementImpact, Transactions, measure};
 pub use one::{MigrationTest, test_migration};
 pub use proof::{Proof, ProofVerdict, prove_fix};
 pub use result::{Outcome, Run, Test, Verdict};
-pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, schema_within};
+pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, same_when_reparsed, schema_within};
 
 use crate::cache::Cache;
 use crate::connect::CONNECTION_FAILED;

@@ -55,6 +55,26 @@ for (const real of BINARIES) {
   });
 }
 
+const REWORDED = `create table a (id int, kind varchar(9) check (kind in ('x', 'y'))); create table b (id int, a int);
+create view counted as select id, kind in ('x', 'y') as known, (select count(*) from b where b.a = aa.id) from a aa;
+create materialized view kept as select (select max(id) from b) as top, x.id from a x where x.id > 1;
+create view on_top as select top from kept union select 1;
+create function f() returns bigint begin atomic select (select max(id) from b) + x.id from a x; end;
+create policy p on a using (exists (select from b where b.a = a.id));`;
+
+test("how each version prints a query is no drift, and another query is", (t) => {
+  const box = sandbox(t);
+  for (const [real, scratch] of [BINARIES, BINARIES.toReversed()]) {
+    const url = postgres(t, { PGTWICE_PG_BIN: real }).env.ROOT_DATABASE_URL;
+    const drift = (exits) => data(box, ["drift", "--url", url, "--pg-bin", scratch], { exits });
+    box.run([path.join(real, "psql"), url, "-Xc", REWORDED]);
+    box.write("migrations/001_views.sql", REWORDED);
+    drift(0);
+    box.write("migrations/001_views.sql", REWORDED.replace("b.a = aa.id", "b.a = b.id"));
+    assert.deepEqual(headlines(drift(1).differences), ["different view public.counted"]);
+  }
+});
+
 for (const era of ERAS) {
   test(`the tools that measure and read work over protocol ${era}`, async (t) => {
     const box = sandbox(t, "demo");

@@ -8,7 +8,8 @@ const SCHEMA: &str = "
     create index t_a on t (a);
     create view v as select id from t;
     create function f() returns int language sql as 'select 1';
-    grant select on t to public;";
+    grant select on t to public;
+    alter default privileges grant select on tables to public;";
 const FIRST: &str = "create table a (id int);";
 const SECOND: &str = "create table b (id int);";
 const CURRENT: &str = "create table if not exists c (id int, added int);";
@@ -69,11 +70,13 @@ fn each_missing_extra_or_different_object_is_named() {
 
 #[test]
 fn owners_and_other_programs_are_no_drift() {
-    let real = Real::with(SCHEMA);
+    let schema = format!("{SCHEMA} grant select on v to deployer;");
+    let real = Real::empty(Sandbox::with(&[("migrations/001_schema.sql", &schema)]));
+    real.sql(&format!("create role deployer superuser; set role deployer; {schema} reset role"));
     real.sandbox.write("pgtwice.toml", format!("ignore-schemas = ['Reports']\n{TARGETS}"));
     real.sql(
-        r#"create role deployer; create role vendor; create role reader login;
-           alter table t owner to deployer; alter function f owner to deployer;
+        r#"create role vendor; create role reader login;
+           alter function f owner to postgres;
            create table schema_migrations (id serial primary key);
            create schema graphile_worker; create table graphile_worker.jobs ();
            create schema queue; create table queue.migrations (); create schema "Reports";
@@ -81,6 +84,7 @@ fn owners_and_other_programs_are_no_drift() {
     );
     let result = real.data(&["drift", "--url", &real.address.clone().with("user", "reader").secret_url()]);
     assert_eq!((&result["verdict"], &result["differences"]), (&json!("match"), &json!([])));
+    assert_eq!(result["ignoredTables"], json!(["public.schema_migrations"]));
     assert_eq!(result["ignoredSchemas"], json!(["\"Reports\"", "graphile_worker", "queue", "theirs"]));
 }
 

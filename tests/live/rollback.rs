@@ -74,6 +74,7 @@ fn dropped_objects_come_back_and_their_data_is_said_not_to() {
             "drop schema app cascade; drop table log;",
             &["rows of table app.posts", "rows of table app.users", "rows of table public.log"][..],
         ),
+        ("alter table app.users alter id drop identity;", &["position of sequence app.users_id_seq"]),
         ("alter table app.users drop bio;", &["values of column bio on app.users"]),
         ("alter table app.users drop bio, add bio text;", &["values of column bio on app.users"]),
         ("update app.users set age = 0; truncate app.posts;", &["rows of app.users", "rows of table app.posts"]),
@@ -94,5 +95,5 @@ fn a_rollback_that_falls_short_is_not_verified() {
     assert_eq!(rollback["verified"], false);
     assert!(rollback["differences"].to_string().contains("columns are in another order"));
     assert!(rollback["unrecoverable"].to_string().contains("NOT NULL with no default"));
-    assert_eq!(rollback["discards"], json!(["table public.fresh"]));
+    assert_eq!(rollback["discards"], json!(["whatever table public.fresh holds by then"]));
 }

@@ -25,7 +25,10 @@ pub fn admit_change(text: &str) -> Result<(Admitted, ChangeKind)> {
     let is_catalog = |(schema, name): &Name| schema == "pg_catalog" || schema.is_empty() && name.starts_with("pg_");
     let names_catalog = mentions.relations.iter().any(is_catalog);
     let faults = [
-        (kinds.iter().any(|&other| other != kind), "it changes both rows and the schema. Propose each by itself"),
+        (
+            kinds.iter().any(|&other| other != kind) || kind == ChangeKind::Schema && mentions.writes,
+            "it changes both rows and the schema. Propose each by itself",
+        ),
         (kind == ChangeKind::Data && mentions.makes_table, "SELECT INTO creates a table. Use CREATE TABLE AS"),
         (kind == ChangeKind::Data && !mentions.writes, "it changes nothing. Use `pgtwice db query` to read"),
         (kind == ChangeKind::Data && names_catalog, "it names a system catalog"),
@@ -100,6 +103,7 @@ mod tests {
             "delete from t; commit",
             "delete from t; drop table t",
             "select 1",
+            "create table t as with d as (delete from u returning 1) table d",
             "do $$ begin end $$",
             "alter role a rename to b",
             "delete from Graphile_Migrate.current",

@@ -1,5 +1,7 @@
 //! Changes to rows: previewed in a transaction that is rolled back, and applied only to the same effect.
 
+use std::time::Instant;
+
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -7,7 +9,7 @@ use super::Proposal;
 use super::plan::{Action, State, Undo};
 use super::rows::{self, Capture, Effect, Restoration, Watch};
 use crate::connect::Session;
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use crate::live::statement::{Admitted, refused};
 use crate::live::{Access, Target, calls, parameters};
 use crate::project::TargetClass;
@@ -26,7 +28,7 @@ pub fn preview(
     let session = target.begin(Access::Preview, cancel)?;
     let state = State::read(&session, target, &schema_within(&session)?)?;
     let watch = Watch::start(target, &session, cancel)?;
-    let first = run(&watch, admitted, &proposal.params)?;
+    let first = run(&watch, Access::Preview, admitted, &proposal.params)?;
     first.describe(proposal);
     match first.gap.clone().map_or_else(|| try_undo(&watch, &first, target.class), |gap| Ok(Err(gap)))? {
         Ok(sql) => proposal.set_undo(&sql),
@@ -39,7 +41,7 @@ pub fn preview(
     // What differs between two runs, such as the time or a new id, cannot be held against the third.
     let again = first.has_new_rows().then(|| {
         let session = target.begin(Access::Preview, cancel)?;
-        let capture = run(&Watch::start(target, &session, cancel)?, admitted, &proposal.params)?;
+        let capture = run(&Watch::start(target, &session, cancel)?, Access::Preview, admitted, &proposal.params)?;
         session.execute("rollback").map(|()| capture)
     });
     let again = again.transpose()?;
@@ -52,7 +54,7 @@ pub fn preview(
 
 /// Runs the change in the watched transaction, and returns what undoes it.
 pub fn apply(watch: &Watch, admitted: &Admitted, proposal: &Proposal, approved: &Effect) -> Result<Option<Undo>> {
-    let capture = run(watch, admitted, &proposal.params)?;
+    let capture = run(watch, Access::Write, admitted, &proposal.params)?;
     if let Some(table) = approved.first_difference(&capture) {
         return Err(refused(format!("its effect on {table} is not the one that was previewed. Propose it again")));
     }
@@ -66,10 +68,18 @@ pub fn apply(watch: &Watch, admitted: &Admitted, proposal: &Proposal, approved: 
     Ok(Some(Undo::Rows(rows)))
 }
 
-fn run(watch: &Watch, admitted: &Admitted, values: &[Value]) -> Result<Capture> {
+fn run(watch: &Watch, access: Access, admitted: &Admitted, values: &[Value]) -> Result<Capture> {
     let session: &Session = watch.session;
-    calls::check(session, &admitted.mentions, Access::Write)?;
+    calls::check(session, &admitted.mentions, access)?;
+    let started = Instant::now();
     for statement in &admitted.statements {
+        // Row locks add up, so the limit for one statement is that for all.
+        if started.elapsed() > access.timeout() {
+            return Err(Error::new(
+                ErrorCode::Limit,
+                "The statements take too long together. Propose fewer at a time.",
+            ));
+        }
         parameters::execute(session, statement, values)?;
     }
     // Deferred constraints and triggers belong to the effect, and a rollback would never reach them.

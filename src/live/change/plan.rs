@@ -95,7 +95,7 @@ pub struct Proposal {
     pub undo: String,
     /// What no undo could bring back, or why there is none.
     pub irreversible_because: Vec<String>,
-    /// What a rollback or an undo drops with whatever it holds by then.
+    /// The data stored after the change that its undo would lose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undo_discards: Vec<String>,
     /// The policy's decision.

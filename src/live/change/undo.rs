@@ -61,8 +61,7 @@ impl Gate<'_> {
             Undo::Schema { sql, discards } => {
                 record.state.check(&state, &format!("{id} was applied. {NEWEST_FIRST}"))?;
                 let mut proposal = Proposal::new(&target, ChangeKind::Schema, sql)?;
-                proposal.irreversible_because =
-                    discards.iter().map(|held| format!("it drops {held} and its data")).collect();
+                proposal.irreversible_because = discards.iter().map(|held| format!("it discards {held}")).collect();
                 proposal.risk_level = if discards.is_empty() { RiskLevel::Low } else { RiskLevel::High };
                 proposal
             }

@@ -8,16 +8,28 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use expected::Expected;
-pub(super) use scope::Comparable;
+use scope::Comparable;
 use tracking::Tracking;
 
 use super::target::{Access, Target};
-use crate::catalog::{self, Snapshot};
+use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
 use crate::connect::Session;
 use crate::error::{ErrorCode, Result};
 use crate::project::Project;
-use crate::runner::{self, Context, Discrepancy};
+use crate::runner::{self, Context, Database, Discrepancy};
 use crate::scratch::OLDEST_VERSION;
+
+const PRINTED_BY_SERVER: [Kind; 9] = [
+    Kind::View,
+    Kind::MaterializedView,
+    Kind::Function,
+    Kind::Procedure,
+    Kind::Rule,
+    Kind::Policy,
+    Kind::Trigger,
+    Kind::Index,
+    Kind::CheckConstraint,
+];
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +49,8 @@ pub struct Drift {
     pub pending: Vec<String>,
     /// The schemas of other programs, which were not compared.
     pub ignored_schemas: Vec<String>,
+    /// The tracking tables of migration tools, which were not compared.
+    pub ignored_tables: Vec<String>,
     pub notes: Vec<String>,
 }
 
@@ -82,9 +96,12 @@ pub fn drift(context: Context, project: &Project, target: &Target) -> Result<Dri
         Ok(built) => built,
         Err(failure) => return Ok(drift.because(format!("The migrations do not run. {}", runner::at_place(&failure)))),
     };
-    let sides = Comparable::new(&expected.project, built.schema, built.major_version, &observed);
+    let mut sides = Comparable::new(&expected.project, &built, &observed);
+    if built.major_version != observed.major_version {
+        reconcile_wording(context, &expected.project, [&built.schema, &observed.schema], &mut sides)?;
+    }
     drift.differences = runner::discrepancies(&catalog::diff(&sides.expected, &sides.actual));
-    drift.ignored_schemas = sides.ignored_schemas;
+    (drift.ignored_schemas, drift.ignored_tables) = (sides.ignored_schemas, sides.ignored_tables);
     if !drift.differences.is_empty() {
         drift.notes = expected.notes.into_iter().chain(built.notes).collect();
     }
@@ -94,6 +111,32 @@ pub fn drift(context: Context, project: &Project, target: &Target) -> Result<Dri
     let is_same = drift.differences.is_empty() && drift.history.is_empty();
     drift.verdict = if is_same { DriftVerdict::Match } else { DriftVerdict::Drift };
     Ok(drift)
+}
+
+/// Each version of PostgreSQL prints queries and expressions in its own way.
+fn reconcile_wording(
+    context: Context,
+    project: &Project,
+    printed: [&Snapshot; 2],
+    sides: &mut Comparable,
+) -> Result<()> {
+    let is_reworded = |item: &SchemaChange| {
+        PRINTED_BY_SERVER.contains(&item.key.kind)
+            && matches!(item.change, Change::Changed { before, after } if before.definition != after.definition)
+    };
+    let changes = catalog::diff(&sides.expected, &sides.actual).schema;
+    let keys: Vec<_> = changes.into_iter().filter(is_reworded).map(|item| item.key.clone()).collect();
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let mut database = Database::open(context, project, project.migrations.len())?;
+    database.before(project.migrations.len())?;
+    for key in runner::same_when_reparsed(&mut database, &keys, printed)? {
+        if let Some((actual, expected)) = sides.actual.objects.get_mut(&key).zip(sides.expected.objects.get(&key)) {
+            actual.definition.clone_from(&expected.definition);
+        }
+    }
+    Ok(())
 }
 
 impl Drift {

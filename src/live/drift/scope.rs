@@ -1,10 +1,11 @@
 //! Leaves out of a comparison what is no drift: owners, the server's version and other programs' objects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Observed;
 use crate::catalog::{Kind, Object, ObjectKey, Snapshot};
 use crate::project::{Layout, Project};
+use crate::runner::Built;
 use crate::sql::{code_tokens, quote_identifier};
 
 const OTHER_PROGRAMS: &str = "graphile_worker graphile_scheduler postgraphile_watch pgboss cron hdb_catalog hdb_views \
@@ -23,25 +24,32 @@ pub struct Comparable {
     pub expected: Snapshot,
     pub actual: Snapshot,
     pub ignored_schemas: Vec<String>,
+    pub ignored_tables: Vec<String>,
+}
+
+struct Owners {
+    /// Those of each side, where they differ.
+    by_object: BTreeMap<ObjectKey, [String; 2]>,
+    /// The role that runs the migrations on each side.
+    migrators: [String; 2],
 }
 
 impl Comparable {
-    pub(in crate::live) fn new(project: &Project, expected: Snapshot, built_on: u32, observed: &Observed) -> Self {
-        let foreign = foreign_schemas(project, &expected, &observed.schema);
-        let mut sides = [expected, observed.schema.clone()];
+    pub(in crate::live) fn new(project: &Project, built: &Built, observed: &Observed) -> Self {
+        let foreign = foreign_schemas(project, &built.schema, &observed.schema);
+        let sides = [built.schema.clone(), observed.schema.clone()];
         let tracking = tracking_tables(&sides[0], &sides[1]);
         let ignored_schemas =
             foreign.iter().filter(|name| sides[1].get(Kind::Schema, "", name).is_some()).cloned().collect();
-        for (side, owner) in sides.iter_mut().zip([&project.owner, &observed.owner]) {
+        let owners = Owners::of(project, &sides);
+        let [expected, actual] = sides.map(|mut side| {
             side.objects.retain(|key, object| !is_part_of(key, object, &foreign, &tracking));
-            if built_on != observed.major_version {
-                *side = std::mem::take(side).portable();
-            }
-            side.objects =
-                std::mem::take(&mut side.objects).into_iter().map(|entry| without_owner(entry, owner)).collect();
-        }
-        let [expected, actual] = sides;
-        Self { expected, actual, ignored_schemas }
+            let side = if built.major_version == observed.major_version { side } else { side.portable() };
+            Snapshot { objects: side.objects.into_iter().map(|entry| owners.remove_from(entry)).collect(), ..side }
+        });
+        let ignored_tables =
+            tracking.into_iter().filter(|table| !foreign.iter().any(|schema| table.starts_with(&format!("{schema}."))));
+        Self { expected, actual, ignored_tables: ignored_tables.collect(), ignored_schemas }
     }
 }
 
@@ -93,28 +101,43 @@ fn is_part_of(key: &ObjectKey, object: &Object, schemas: &BTreeSet<String>, tabl
     is_elsewhere || schemas.contains(&object.schema) || tables.contains(&key.name) || tables.contains(&key.parent)
 }
 
-fn without_owner((mut key, mut object): (ObjectKey, Object), database_owner: &str) -> (ObjectKey, Object) {
-    let owner = std::mem::take(&mut object.owner);
-    match key.kind {
-        // Its version is whichever the server has installed.
-        Kind::Extension => (object.options, object.comment) = (String::new(), None),
-        Kind::DefaultPrivileges if owner == database_owner => {
-            key.name =
-                key.name.replacen(&format!("for role {}", quote_identifier(&owner)), "for the database's owner", 1);
+impl Owners {
+    fn of(project: &Project, [expected, actual]: &[Snapshot; 2]) -> Self {
+        let (mut by_object, mut counts) = (BTreeMap::new(), BTreeMap::<&str, usize>::new());
+        for (key, real) in &actual.objects {
+            let Some(built) = expected.objects.get(key) else { continue };
+            *counts.entry(&real.owner).or_default() += usize::from(built.owner == project.owner);
+            if built.owner != real.owner {
+                by_object.insert(key.clone(), [built.owner.clone(), real.owner.clone()]);
+            }
         }
-        _ => {}
+        let commonest = counts.into_iter().max_by_key(|&(_, count)| count).map_or("", |(role, _)| role);
+        Self { by_object, migrators: [project.owner.clone(), commonest.to_owned()] }
     }
-    for privilege in &mut object.privileges {
-        privilege.grantor.clear();
-        if privilege.grantee == owner {
-            privilege.grantee = OWNER.to_owned();
+
+    fn remove_from(&self, (mut key, mut object): (ObjectKey, Object)) -> (ObjectKey, Object) {
+        let owner = std::mem::take(&mut object.owner);
+        // A role that owns the object on one side needs no grant there, so a grant to it on the other tells nothing.
+        let owns_elsewhere = |role: &String| self.by_object.get(&key).is_some_and(|owners| owners.contains(role));
+        object.privileges.retain(|privilege| privilege.grantee == owner || !owns_elsewhere(&privilege.grantee));
+        for privilege in &mut object.privileges {
+            privilege.grantor.clear();
+            if privilege.grantee == owner {
+                OWNER.clone_into(&mut privilege.grantee);
+            }
         }
+        object.privileges.sort();
+        object.privileges.dedup();
+        match key.kind {
+            // Its version is whichever the server has installed.
+            Kind::Extension => (object.options, object.comment) = (String::new(), None),
+            Kind::DefaultPrivileges if self.migrators.contains(&owner) => {
+                key.name = key.name.replacen(&format!("role {}", quote_identifier(&owner)), "the migrating role", 1);
+            }
+            _ => {}
+        }
+        (key, object)
     }
-    // The database's owner may own the object on one side only, and then needs no grant there.
-    object.privileges.retain(|privilege| privilege.revoked || ![OWNER, database_owner].contains(&&*privilege.grantee));
-    object.privileges.sort();
-    object.privileges.dedup();
-    (key, object)
 }
 
 fn lists(names: &str, name: &str) -> bool {

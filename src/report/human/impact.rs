@@ -118,7 +118,7 @@ pub(in crate::report) fn rollback_caveats(rollback: &Rollback) -> [(&'static str
     [
         ("After a rollback, the schema still has", rollback.differences.iter().map(ToString::to_string).collect()),
         ("A rollback cannot bring back", rollback.unrecoverable.clone()),
-        ("A rollback discards whatever is stored by then in", rollback.discards.clone()),
+        ("A rollback discards", rollback.discards.clone()),
     ]
 }
 

@@ -10,7 +10,7 @@ const DISPLACED_ENUM: &str = "pgtwice_replaced_";
 #[derive(PartialEq)]
 pub struct Column<'a> {
     /// With its collation.
-    data_type: &'a str,
+    pub data_type: &'a str,
     pub default: Option<&'a str>,
     /// What follows `generated`.
     pub generated: Option<&'a str>,
@@ -37,6 +37,11 @@ pub fn designation(key: &ObjectKey, object: &Object) -> String {
         _ if is_constraint(*kind) => format!("constraint {name} on {parent}"),
         _ => key.to_string(),
     }
+}
+
+/// The table and column that a sequence belongs to.
+pub fn owning_column(sequence: &Object) -> Option<(&str, &str)> {
+    sequence.options.lines().find_map(|line| line.strip_prefix("owned by ")?.rsplit_once('.'))
 }
 
 pub fn unqualified<'a>(key: &'a ObjectKey, object: &Object) -> &'a str {

@@ -2,14 +2,16 @@
 
 mod definitions;
 mod properties;
+mod reparse;
 mod search;
 mod steps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use reparse::same_when_reparsed;
 pub use search::{converge, may_be_respelling, schema_within};
 
 use super::compare::Judge;
@@ -32,7 +34,7 @@ pub struct Rollback {
     pub differences: Vec<Discrepancy>,
     /// The data that it cannot bring back.
     pub unrecoverable: Vec<String>,
-    /// The new tables and columns that it drops, with whatever has been stored in them since.
+    /// The data stored after the migration that running it loses.
     pub discards: Vec<String>,
 }
 
@@ -56,10 +58,10 @@ pub fn prove_rollback(database: &mut Database, applied: &Applied, known: &[Strin
     rollback.verified = failure.is_none() && rollback.differences.is_empty();
     rollback.unrecoverable = gone(applied.before, &end).map(loss).chain(overwritten(applied)).collect();
     rollback.unrecoverable.extend(failure.map(|failure| format!("anything, as it failed: {}", describe(&failure))));
-    let is_new =
-        |key: &ObjectKey| matches!(key.kind, Kind::Table | Kind::Column) && !applied.before.objects.contains_key(key);
-    rollback.discards =
-        gone(applied.after, &end).filter(|(key, _)| is_new(key)).map(|(key, _)| key.to_string()).collect();
+    let dropped = gone(applied.after, &end).map(|(key, _)| format!("whatever {key} holds by then"));
+    let rounded =
+        retyped(applied.after, &end).map(|key| format!("any digits of {key} that its old type has no room for"));
+    rollback.discards = dropped.chain(rounded).collect();
     rollback.complete = rollback.verified && rollback.unrecoverable.is_empty();
     Ok(rollback)
 }
@@ -76,11 +78,28 @@ fn gone<'a>(earlier: &'a Snapshot, later: &Snapshot) -> impl Iterator<Item = (&'
     kinds.into_iter().flat_map(|kind| earlier.of_kind(kind)).filter(move |(key, object)| {
         let is_told = match key.kind {
             Kind::Column => kept.contains(&(object.id.0, 0)) && !object.definition.contains(" generated always as ("),
-            Kind::Sequence => !object.options.contains("owned by"),
+            Kind::Sequence => definitions::owning_column(object)
+                .and_then(|(table, _)| earlier.get(Kind::Table, "", table))
+                .is_none_or(|table| kept.contains(&table.id)),
             _ => true,
         };
         is_told && !kept.contains(&object.id)
     })
+}
+
+/// The columns whose values go back through a cast that can round. A text that is too long fails instead.
+fn retyped<'a>(earlier: &'a Snapshot, later: &'a Snapshot) -> impl Iterator<Item = &'a ObjectKey> {
+    let types: BTreeMap<_, _> =
+        later.of_kind(Kind::Column).map(|(_, it)| (it.id, definitions::Column::of(it).data_type)).collect();
+    let can_round = |name: &str| {
+        ["numeric", "time", "date", "interval", "real", "double", "smallint", "integer", "bigint"]
+            .iter()
+            .any(|start| name.starts_with(start))
+    };
+    let is_retyped = move |(_, column): &(&ObjectKey, &Object)| {
+        types.get(&column.id).is_some_and(|&old| can_round(old) && old != definitions::Column::of(column).data_type)
+    };
+    earlier.of_kind(Kind::Column).filter(is_retyped).map(|(key, _)| key)
 }
 
 fn loss((key, object): (&ObjectKey, &Object)) -> String {

@@ -64,7 +64,7 @@ pub fn between(now: &Snapshot, wanted: &Snapshot) -> Vec<Step> {
 /// It comes and goes with another object.
 fn is_implied(key: &ObjectKey, object: &Object, side: &Snapshot) -> bool {
     let is_identity = || {
-        let owner = object.options.lines().find_map(|line| line.strip_prefix("owned by ")?.rsplit_once('.'));
+        let owner = definitions::owning_column(object);
         let column = owner.and_then(|(table, column)| side.get(Kind::Column, table, column));
         column.is_some_and(|column| column.definition.contains(" as identity"))
     };
