@@ -3,6 +3,7 @@
 mod data;
 mod diff;
 mod model;
+mod observer;
 mod portable;
 mod privileges;
 mod read;
@@ -11,6 +12,7 @@ mod touched;
 
 pub use diff::{Change, DataChange, Difference, SchemaChange, diff, recreated};
 pub use model::{Kind, Object, ObjectKey, Position, Rows, Snapshot};
+pub use observer::Observer;
 pub use privileges::Privilege;
-pub use read::{read_all, read_schema, refreshed, schema_snapshot, snapshot};
+pub use read::{read_all, read_schema, schema_snapshot, snapshot};
 pub use touched::{Touched, Watch};

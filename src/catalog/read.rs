@@ -24,16 +24,6 @@ pub fn snapshot(session: &Session) -> Result<Snapshot> {
     rolled_back(session, "read write", read_all)
 }
 
-/// As `snapshot`, when no transaction has written since `earlier`. Only a sequence can move without one.
-pub fn refreshed(session: &Session, earlier: &Snapshot) -> Result<Snapshot> {
-    let mut snapshot = earlier.clone();
-    let queries: String = snapshot.sequences.keys().map(|name| data::position_query(name)).collect();
-    for (position, row) in snapshot.sequences.values_mut().zip(session.rows(&queries)?) {
-        (position.last_value, position.is_called) = (row.number(0), row.is_true(1));
-    }
-    Ok(snapshot)
-}
-
 /// As `schema_snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.
 pub fn read_schema(session: &Session) -> Result<Snapshot> {
     let local = sources::all(session.major_version()).filter(|source| !source.is_shared);

@@ -128,11 +128,16 @@ impl Session {
         format!("prepare pgtwice_{number}{types} as {query}; execute pgtwice_{number}{values};")
     }
 
+    #[must_use]
+    pub fn with_cancel(mut self, cancel: &CancellationToken) -> Self {
+        self.cancel = cancel.clone();
+        self
+    }
+
     /// For cleaning up, which must go on after an interruption.
     #[must_use]
-    pub fn uninterruptible(mut self) -> Self {
-        self.cancel = CancellationToken::new();
-        self
+    pub fn uninterruptible(self) -> Self {
+        self.with_cancel(&CancellationToken::new())
     }
 
     /// For example `18.1`.

@@ -1,16 +1,24 @@
 //! Tests many migrations in one pass over the history, each at its own point.
 
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use super::compare::{Reruns, rerun_faithfully};
 use super::failure::check_server_health;
+use super::plan::Step;
 use super::sequences::Sequences;
 use super::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations, rolled_back};
 use crate::catalog::Watch;
 use crate::diagnostic::Finding;
 use crate::error::Result;
 use crate::project::{Migration, Project};
-use crate::scratch::{Login, ServerInfo};
+use crate::scratch::{Login, ServerInfo, ServerKind};
+
+/// From this many migrations on, two servers share the work.
+const FEWEST_TO_SHARE: usize = 60;
+/// The first server takes more than half, as the second has to apply those migrations too.
+const EARLIER_PERCENT: usize = 60;
 
 #[derive(Debug, Clone)]
 pub struct HistoryTest {
@@ -29,10 +37,51 @@ pub fn test_history(
     project: &Project,
     wanted: &[usize],
     iterations: u32,
+    jobs: Option<NonZeroUsize>,
     progress: &mut dyn FnMut(usize),
 ) -> Result<HistoryTest> {
     check_iterations(iterations)?;
-    let mut database = Database::open(context, project, wanted.last().copied().unwrap_or(0)).map_err(cannot_test)?;
+    let last = wanted.last().copied().unwrap_or(0);
+    let database = Database::open(context, project, last).map_err(cannot_test)?;
+    let is_parallel = jobs.or_else(|| std::thread::available_parallelism().ok()).is_some_and(|jobs| jobs.get() > 1);
+    if !is_parallel || !is_worth_sharing(&database, wanted) {
+        return test_part(database, wanted, iterations, progress);
+    }
+    let (earlier, later) = wanted.split_at(wanted.len() * EARLIER_PERCENT / 100);
+    let (cancel, later_done) = (context.cancel.child_token(), AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(|| {
+            let database = Database::open(Context { cancel: &cancel, ..context }, project, last)?;
+            test_part(database, later, iterations, &mut |done| later_done.store(done, Ordering::Relaxed))
+        });
+        let _stop_helper = cancel.clone().drop_guard();
+        let mut tested =
+            test_part(database, earlier, iterations, &mut |done| progress(done + later_done.load(Ordering::Relaxed)))?;
+        if tested.failure.is_some() {
+            tested.outcomes.resize(wanted.len(), Outcome::without_runs(iterations, Verdict::NotRun));
+            return Ok(tested);
+        }
+        // It has had the whole history, so its notes are complete.
+        let mut whole = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        whole.outcomes.splice(..0, tested.outcomes);
+        progress(wanted.len());
+        Ok(whole)
+    })
+}
+
+/// A second local server is cheap. Commands in hooks must not run twice.
+fn is_worth_sharing(database: &Database, wanted: &[usize]) -> bool {
+    wanted.len() >= FEWEST_TO_SHARE
+        && database.server().kind == ServerKind::Local
+        && !database.plan.steps.iter().any(|step| matches!(step, Step::Command { .. }))
+}
+
+fn test_part(
+    mut database: Database,
+    wanted: &[usize],
+    iterations: u32,
+    progress: &mut dyn FnMut(usize),
+) -> Result<HistoryTest> {
     let mut pass = Pass { database: &mut database, watch: None, iterations, outcomes: Vec::new() };
     let halt = pass.run(wanted, progress);
     let mut outcomes = pass.outcomes;
@@ -117,7 +166,7 @@ fn rerun_unsaved(
     let state = |database: &mut Database| -> Result<_> {
         let mut sequences = Sequences::default();
         sequences.remember(database.observer()?)?;
-        Ok((database.horizon()?, sequences))
+        Ok((database.observing()?.horizon()?, sequences))
     };
     let (first, mut reruns) = (state(database)?, Reruns::default());
     for _ in 2..=iterations {

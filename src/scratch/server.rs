@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Image;
 use crate::cache::Key;
-use crate::catalog::Snapshot;
+use crate::catalog::{Observer, Snapshot};
 use crate::connect::{Address, Session};
 use crate::error::{Error, Result};
 use crate::project::{Layout, Migration, Project};
@@ -64,6 +64,11 @@ pub trait Scratch: Send {
 
     fn load(&mut self, _image: &Image) -> Result<()> {
         self.reset()
+    }
+
+    /// One that has already looked at the image that was just loaded, if the server was kept warm.
+    fn take_observer(&mut self) -> Option<Observer> {
+        None
     }
 
     /// The SQL as this server must get it, or a refusal.

@@ -72,7 +72,7 @@ fn postgresql_reruns_each_example_as_the_analyzer_says() {
     let mut project = pgtwice::project::load(&history.root, &LoadOptions::default()).unwrap();
     project.migrations.pop();
     let wanted: Vec<usize> = (1..bodies.len()).step_by(2).collect();
-    let tested = runner::test_history(context(), &project, &wanted, 3, &mut |_| {}).unwrap();
+    let tested = runner::test_history(context(), &project, &wanted, 3, None, &mut |_| {}).unwrap();
     assert_eq!(tested.failure, None);
     for ((rule, example), outcome) in examples.into_iter().zip(tested.outcomes) {
         let found = Found::in_project(&sandbox(rule, example), &[]);

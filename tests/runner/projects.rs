@@ -1,5 +1,10 @@
 //! Hooks, settings, the tracking schema, stand-ins and the cached history.
 
+use pgtwice::project;
+use pgtwice::runner::{Context, test_migration};
+use pgtwice::scratch::{ServerOptions, Servers};
+
+use crate::server::context;
 use crate::support::Sandbox;
 
 fn asserting(condition: &str) -> String {
@@ -95,4 +100,20 @@ fn an_ordinary_owner_meets_the_limits_of_a_managed_host() {
     assert_eq!(sandbox.data(&["validate-all", "--test"])["migrations"][1]["test"]["verdict"], "data-drift");
     sandbox.write("migrations/current.sql", "create extension pageinspect;");
     sandbox.run(&["test"]).exits(1).says("42501");
+}
+
+#[test]
+fn a_warm_server_starts_each_call_from_the_history() {
+    let servers = Servers::keeping_warm(ServerOptions {
+        pg_bin: std::env::var_os("PGTWICE_PG_BIN").map(Into::into),
+        ..Default::default()
+    });
+    for table in ["a", "a", "b"] {
+        let sandbox =
+            Sandbox::graphile(&[&format!("create table {table} (n int);")], &format!("create index on {table} (n);"));
+        let project = project::load(&sandbox.root, &Default::default()).unwrap();
+        let tested = test_migration(Context { servers: &servers, ..context() }, &project, 1, 2).unwrap();
+        let changes: Vec<String> = tested.outcome.test.details.into_iter().flat_map(|run| run.changes).collect();
+        assert_eq!(changes, ["", "1"].map(|number| format!("added index {table}_n_idx{number} on public.{table}")));
+    }
 }

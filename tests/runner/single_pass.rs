@@ -21,3 +21,25 @@ fn it_agrees_with_every_case() {
 fn the_faithful_method_agrees_with_a_sample() {
     cases::assert_verdicts(&cases_for_this_server().into_iter().step_by(8).collect::<Vec<_>>(), &["test"]);
 }
+
+#[test]
+fn two_servers_share_a_long_history_and_stop_at_its_first_failure() {
+    for failing in [10, 60] {
+        let body = |at: usize| match at {
+            _ if at == failing => "drop table missing;".to_owned(),
+            _ if at % 2 == 0 => format!("create table t{at} ();"),
+            _ => format!("grant select on t{} to stood_in;", at - 1),
+        };
+        let bodies: Vec<String> = (0..70).map(body).collect();
+        let sandbox = Sandbox::graphile(&bodies.iter().map(String::as_str).collect::<Vec<_>>(), "");
+        let data = sandbox.run(&["validate-all", "--test", "--format", "json"]).exits(1).says("role stood_in").data();
+        for at in 0..70 {
+            let expected = match at {
+                _ if at > failing => "not-run",
+                _ if at == failing => "fails-first",
+                _ => ["error", "idempotent"][at % 2],
+            };
+            assert_eq!(data["migrations"][at]["test"]["verdict"], expected, "{at}");
+        }
+    }
+}

@@ -96,7 +96,10 @@ pub fn run_and_test(
     let (tested, validation) = std::thread::scope(|scope| {
         let validation = scope.spawn(|| analyzed(project, request, context.cache));
         let progress = &mut |done| progress(done, wanted.len());
-        (runner::test_history(context, project, &wanted, runner::DEFAULT_ITERATIONS, progress), validation.join())
+        (
+            runner::test_history(context, project, &wanted, runner::DEFAULT_ITERATIONS, request.threads, progress),
+            validation.join(),
+        )
     });
     let tested = tested?;
     let mut validation = validation.map_err(|_| Error::new(ErrorCode::Internal, "The analyzer failed."))?;

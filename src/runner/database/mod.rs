@@ -13,16 +13,13 @@ use super::sequences::Sequences;
 use super::stand_ins::StandIn;
 use super::{Attempt, Context, attempt};
 use crate::cache::Key;
-use crate::catalog::{self, Snapshot};
+use crate::catalog::{Observer, Snapshot};
 use crate::connect::Session;
 use crate::diagnostic::Finding;
 use crate::error::{Error, Result};
 use crate::project::{Migration, Project};
 use crate::scratch::{Login, Scratch, ServerInfo, refuse_outside_reach};
 use saving::Saved;
-
-/// Hashing a large seed can take longer than any migration.
-const SNAPSHOT_LIMIT: Duration = Duration::from_secs(600);
 
 /// Dropping it removes the database, and any server that was started for it.
 pub struct Database<'a> {
@@ -42,13 +39,6 @@ pub struct Database<'a> {
     pub(super) sequences: Sequences,
     observer: Option<Observer>,
     scratch: Box<dyn Scratch + 'a>,
-}
-
-/// Takes the snapshots.
-struct Observer {
-    session: Session,
-    /// The latest one, with the server's next transaction id at the time.
-    latest: Option<(String, Snapshot)>,
 }
 
 /// A migration whose first run failed.
@@ -133,24 +123,13 @@ impl<'a> Database<'a> {
 
     /// The schema, rows and sequences, and the project's roles.
     pub fn snapshot(&mut self) -> Result<Snapshot> {
-        let horizon = self.horizon()?;
-        let Observer { session, latest } = self.observing()?;
-        let snapshot = match latest {
-            Some((then, earlier)) if *then == horizon => catalog::refreshed(session, earlier)?,
-            _ => catalog::snapshot(session)?,
-        };
-        *latest = Some((horizon, snapshot.clone()));
+        let snapshot = self.observing()?.snapshot()?;
         Ok(self.narrowed(snapshot))
     }
 
     /// A session that may read everything. It must change nothing.
     pub fn observer(&mut self) -> Result<&Session> {
-        Ok(&self.observing()?.session)
-    }
-
-    /// Stays the same for as long as no transaction on the server writes.
-    pub(super) fn horizon(&mut self) -> Result<String> {
-        self.observer()?.value("select pg_catalog.pg_current_snapshot()")
+        Ok(self.observing()?.session())
     }
 
     /// Identifies the state before a migration, without starting the server. `None` if that state cannot be cached.
@@ -221,15 +200,10 @@ impl<'a> Database<'a> {
         (self.position, self.connection, self.sequences) = (None, None, Sequences::default());
     }
 
-    fn observing(&mut self) -> Result<&mut Observer> {
-        let observer = match self.observer.take() {
+    pub(super) fn observing(&mut self) -> Result<&mut Observer> {
+        let observer = match self.observer.take().or_else(|| self.scratch.take_observer()) {
             Some(observer) => observer,
-            None => {
-                let session = Session::open(&self.scratch.address(Login::Root), self.context.cancel)?;
-                session.execute("set statement_timeout = 0; set idle_session_timeout = 0; set role none")?;
-                let limit = time_limit(self.project).max(SNAPSHOT_LIMIT);
-                Observer { session: session.with_limit(limit).keeping_plans(), latest: None }
-            }
+            None => Observer::open(&self.scratch.address(Login::Root), self.context.cancel)?,
         };
         Ok(self.observer.insert(observer))
     }

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::server::Needs;
 use super::{Login, Scratch, ServerInfo, ServerKind, private};
 use crate::cache::{Cache, Key};
+use crate::catalog::Observer;
 use crate::connect::Address;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -34,10 +35,11 @@ pub(super) struct Store {
 /// A cluster that is put back to an image in the background, as the next lease is likely to want that one again.
 struct Spare {
     image: Image,
-    cluster: Option<JoinHandle<Result<Cluster>>>,
+    cluster: Option<JoinHandle<Result<(Cluster, Observer)>>>,
 }
 
 pub(super) struct Local<'a> {
+    observer: Option<Observer>,
     cluster: Cluster,
     binaries: Binaries,
     /// The one that was last saved or loaded.
@@ -56,9 +58,9 @@ impl Store {
 }
 
 impl Spare {
-    fn wait(&mut self) -> Option<Cluster> {
-        let mut cluster = self.cluster.take()?.join().ok()?.ok()?;
-        cluster.is_running().then_some(cluster)
+    fn wait(&mut self) -> Option<(Cluster, Observer)> {
+        let (mut cluster, observer) = self.cluster.take()?.join().ok()?.ok()?;
+        cluster.is_running().then_some((cluster, observer))
     }
 }
 
@@ -78,7 +80,7 @@ impl<'a> Local<'a> {
             .with(&needs.locale)
             .with([needs.owner_is_superuser, needs.closes_database].map(u8::from));
         let cluster = Cluster::new(binaries.clone())?;
-        Ok(Self { cluster, binaries, image: None, info, needs, key, store, cache: cache.clone() })
+        Ok(Self { observer: None, cluster, binaries, image: None, info, needs, key, store, cache: cache.clone() })
     }
 }
 
@@ -104,6 +106,7 @@ impl Scratch for Local<'_> {
     }
 
     fn recreate_database(&mut self) -> Result<()> {
+        self.observer = None;
         private::create_database(self.cluster.socket(), &self.needs, None)
     }
 
@@ -116,18 +119,23 @@ impl Scratch for Local<'_> {
     }
 
     fn save(&mut self) -> Result<Option<Image>> {
+        self.observer = None;
         self.image = Some(self.cluster.save(&self.needs)?);
         Ok(self.image.clone())
     }
 
     fn load(&mut self, image: &Image) -> Result<()> {
-        self.image = Some(image.clone());
+        (self.image, self.observer) = (Some(image.clone()), None);
         let spare = lock(&self.store.spare).take_if(|spare| spare.image.bytes() == image.bytes());
         match spare.and_then(|mut spare| spare.wait()) {
-            Some(cluster) => self.cluster = cluster,
+            Some((cluster, observer)) => (self.cluster, self.observer) = (cluster, Some(observer)),
             None => self.cluster.load(image, &self.needs)?,
         }
         Ok(())
+    }
+
+    fn take_observer(&mut self) -> Option<Observer> {
+        Some(self.observer.take()?.with_cancel(&self.needs.cancel))
     }
 
     fn explain(&self, mut error: Error) -> Error {
@@ -148,7 +156,12 @@ impl Drop for Local<'_> {
         let Ok(unused) = Cluster::new(self.binaries.clone()) else { return };
         let mut cluster = std::mem::replace(&mut self.cluster, unused);
         let (wanted, needs) = (image.clone(), Needs { cancel: CancellationToken::new(), ..self.needs.clone() });
-        let cluster = Some(std::thread::spawn(move || cluster.load(&wanted, &needs).map(|()| cluster)));
+        let cluster = Some(std::thread::spawn(move || {
+            cluster.load(&wanted, &needs)?;
+            let mut observer = Observer::open(&private::address(cluster.socket(), &needs, Login::Root), &needs.cancel)?;
+            observer.snapshot()?;
+            Ok((cluster, observer))
+        }));
         let _earlier = lock(&self.store.spare).replace(Spare { image, cluster });
     }
 }
