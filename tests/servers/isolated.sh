@@ -50,7 +50,7 @@ echo 'host all all all scram-sha-256' >>"$PGDATA/pg_hba.conf"
 exec "$@" -c 'listen_addresses=*'
 SCRIPT
   chmod 755 "$root/entrypoint"
-  mkdir -m 1777 -p "$root/tmp" && chmod 1777 "$root/tmp"
+  mkdir -p "$root/tmp" && chmod 1777 "$root/tmp"
   export TEST_IMAGE=127.0.0.1:5000/postgres:18
   tar -C "$root" -c . | docker import --change 'ENTRYPOINT ["/entrypoint"]' --change 'USER postgres' \
     --change "ENV PATH=$postgres/bin:/bin" - "$TEST_IMAGE" >/dev/null
