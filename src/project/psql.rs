@@ -38,6 +38,11 @@ pub fn translate(script: Script, layout: Layout) -> (Script, Option<Finding>) {
     (script.replaced(replacements), Some(problem))
 }
 
+/// Whether a translated text still has a `COPY … FROM stdin`, as it does once an edit has put one in a block.
+pub fn holds_stranded_copy(text: &str) -> bool {
+    text.contains("\\.") && text.to_ascii_uppercase().contains(" FROM STDIN")
+}
+
 fn constructs(text: &str) -> Vec<Construct> {
     let mut found = Vec::new();
     let has_backslash_line = text.starts_with('\\') || memchr::memmem::find(text.as_bytes(), b"\n\\").is_some();
@@ -75,6 +80,9 @@ fn copy_at(text: &str, start: usize, line: &str) -> Option<Construct> {
     let upper = line.get(..5).filter(|word| word.eq_ignore_ascii_case("COPY ")).map(|_| line.to_ascii_uppercase())?;
     let target_end = upper.find(" FROM STDIN")?;
     let rows_end = start + text[start..].find("\n\\.")?;
+    if text[rows_end + 1..].lines().next() != Some("\\.") {
+        return None;
+    }
     let rows: Vec<String> = text[start..=rows_end].lines().skip(1).map(row).collect();
     let as_sql = line[target_end..].trim_end().eq_ignore_ascii_case(FROM_STDIN).then(|| match rows.is_empty() {
         true => String::new(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::files::Text;
-use super::{CONFIG_FILE, HookAction, Layout, Migration, Project, graphile, paths, plain};
+use super::{CONFIG_FILE, HookAction, Layout, Migration, Project, graphile, paths, plain, psql};
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{self, Script};
@@ -80,8 +80,9 @@ impl Project {
             self.reader.files.overlay.insert(self.path_of(file), Some(text.as_bytes().into()));
         }
         self.forget_problems_of(index);
-        let Migration { file, committed, .. } = &self.migrations[index];
+        let Migration { file, committed, script, .. } = &self.migrations[index];
         let path = self.path_of(file);
+        let was_stranded = psql::holds_stranded_copy(script.text());
         self.migrations[index] = if *committed {
             graphile::committed_migration(&self.reader, &self.reader.files.read(&path)?.file)
         } else if self.graphile.current_is_folder {
@@ -89,6 +90,9 @@ impl Project {
         } else {
             self.assemble(&self.reader.files.read(&path)?)?
         };
+        if !was_stranded && psql::holds_stranded_copy(self.migrations[index].script.text()) {
+            return Err(Error::new(ErrorCode::Refused, "psql could not run `COPY … FROM stdin` where it now stands."));
+        }
         Ok(())
     }
 

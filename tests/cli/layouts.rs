@@ -117,3 +117,15 @@ fn a_project_is_found_from_below_and_from_the_top_of_its_repository() {
     sandbox.write("apps/other/.gmrc", "{}");
     sandbox.run(&["analyze"]).exits(2).says("several projects: apps/api, apps/other");
 }
+
+#[test]
+fn a_dump_loads_its_rows_and_is_never_rewritten_around_them() {
+    let dump = "\\restrict key\ncreate table t (id int, a text);\nCOPY t (id, a) FROM stdin;\n1\tit's\\té\n2\t\\N\n\\.\n\
+                alter table t add primary key (id);\n\\unrestrict key\n";
+    let check = "do $$ begin assert (select array_agg(a order by id) from t) = array[E'it''s\\té', null]; end $$;";
+    let sandbox = Sandbox::with(&[("1.sql", dump), ("2.sql", check)]);
+    sandbox.run(&["test"]).exits(0);
+    let fixed = sandbox.data(&["fix", "1.sql", "--no-verify"]);
+    assert_eq!((&fixed["fixedSql"], &fixed["complete"]), (&dump.into(), &false.into()));
+    Sandbox::graphile(&[], dump).run(&["analyze"]).exits(1).says("Only psql can run `\\restrict`");
+}
