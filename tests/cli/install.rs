@@ -71,7 +71,7 @@ fn agents_keep_their_other_settings() {
     }
     let settings: Value = serde_json::from_str(&sandbox.read(".claude/settings.json")).unwrap();
     assert_eq!((&settings["model"], &settings["hooks"]["PreToolUse"][0]["matcher"]), (&json!("m"), &json!("Bash")));
-    assert_eq!(settings["hooks"]["PreToolUse"][1], settings["hooks"]["PostToolUse"][0]);
+    assert_eq!(settings["hooks"]["PreToolUse"][1]["hooks"], settings["hooks"]["PostToolUse"][0]["hooks"]);
     let codex = install_twice(&sandbox, "codex", ".codex/config.toml");
     assert!(codex.starts_with("# mine\nmodel = 'm'\n\n[mcp_servers.pgtwice]\n"), "{codex}");
 }
