@@ -7,8 +7,6 @@ use crate::error::Result;
 use crate::live::drift::{self, DriftVerdict};
 use crate::report::{Case, human};
 
-const ISSUE: &str = "database_drift";
-
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -31,7 +29,12 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
         let differences = result.differences.iter().map(ToString::to_string);
         let messages = result.reason.iter().chain(&result.history).cloned().chain(differences);
         let finding = |message| {
-            Finding::new(ISSUE, Severity::Error, Place::start_of(&file), format!("{}: {message}", result.target))
+            Finding::new(
+                drift::ISSUE.0,
+                Severity::Error,
+                Place::start_of(&file),
+                format!("{}: {message}", result.target),
+            )
         };
         Case { findings: messages.map(finding).collect(), file, passed, verdict: human::drift::verdict(&result).0 }
     };

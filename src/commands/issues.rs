@@ -20,4 +20,5 @@ fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
         .map(|rule| (rule.id, rule.summary))
         .chain(problem::ALL.iter().map(|kind| (kind.id, kind.summary)))
         .chain(runner::ISSUES)
+        .chain([crate::live::drift::ISSUE])
 }

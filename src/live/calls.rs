@@ -26,19 +26,23 @@ pub fn check(session: &Session, mentions: &Mentions, access: Access) -> Result<(
     let (fields, operators) = (array(&mentions.fields), array(&mentions.operators));
     let also_harmless = if access == Access::Read { "" } else { HARMLESS_IN_CHANGES };
     let found = session.rows(&format!(
-        "with recursive path as (select oid, nspname, nspname = any(current_schemas(true)) as is_searched from pg_namespace),
+        "with recursive path as (select oid, nspname, nspname = any(current_schemas(true)) as is_searched
+           from pg_namespace),
          views (oid) as (
            select c.oid from unnest({relation_schemas}, {relations}) named (schema, name)
              join pg_class c on c.relname = named.name::name and c.relkind = 'v' and c.oid >= 16384
-             join path on path.oid = c.relnamespace and (nspname = named.schema::name or named.schema = '' and is_searched)
+             join path on path.oid = c.relnamespace and (nspname = named.schema::name or named.schema = ''
+               and is_searched)
            union
            select c.oid from views join pg_rewrite r on r.ev_class = views.oid
-             join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid and d.refclassid = 'pg_class'::regclass
+             join pg_depend d on d.classid = 'pg_rewrite'::regclass and d.objid = r.oid
+               and d.refclassid = 'pg_class'::regclass
              join pg_class c on c.oid = d.refobjid and c.relkind = 'v'),
          called (oid, through) as (
            select p.oid, null from unnest({function_schemas}, {functions}) named (schema, name)
              join pg_proc p on p.proname = named.name::name
-             join path on path.oid = p.pronamespace and (nspname = named.schema::name or named.schema = '' and is_searched)
+             join path on path.oid = p.pronamespace and (nspname = named.schema::name or named.schema = ''
+               and is_searched)
            union all
            select p.oid, null from pg_proc p join path on path.oid = p.pronamespace and is_searched
              where p.proname = any({fields}::name[]) and p.pronargs > 0 and p.pronargs - p.pronargdefaults <= 1

@@ -23,3 +23,8 @@ pub enum Scalar {
     Number(serde_json::Number),
     Text(String),
 }
+
+/// Whether a name is among some that spaces separate.
+fn lists(names: &str, name: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}

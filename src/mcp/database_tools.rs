@@ -89,7 +89,7 @@ struct QueryInput {
 
 #[tool_router(router = database_tools, vis = "pub(super)")]
 impl Server {
-    /// Runs a migration once on a throwaway PostgreSQL and measures it: the schema changes; for each statement the locks
+    /// Runs a migration once on a throwaway PostgreSQL and measures it: the schema changes; per statement the locks
     /// on existing tables and what they block, rewrites, scans, rows and time; what CASCADE removed; the risk level;
     /// and the rollback. Use it before a migration that touches existing tables ships. With target, it adds the real
     /// tables' sizes.

@@ -26,7 +26,7 @@ pub fn built_schema(context: Context, project: &Project) -> Result<std::result::
             if let Some(halt) = database.before(end).map_err(|error| database.explain(error))? {
                 return Ok(Err(halt.finding));
             }
-            let built = (catalog::schema_snapshot(database.observer()?)?.objects, database.notes());
+            let built = (catalog::schema_snapshot(database.observer()?)?.objects, database.departures().collect());
             if let Some((key, bytes)) = key.zip(postcard::to_stdvec(&built).ok()) {
                 context.cache.put(key, &bytes);
             }

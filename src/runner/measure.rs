@@ -139,7 +139,8 @@ impl Meter {
         let planning = if starts(0, &DATA_STATEMENTS) { "off" } else { "on" };
         let before = self.session.rows(&format!(
             "begin; {} set local enable_seqscan = {planning}; set local client_min_messages = notice;
-             select * from (select t, {COUNTS} from (select oid from pg_class where relkind in ('r', 'm') and oid >= 16384) c (t) offset 0)
+             select * from (select t, {COUNTS} from (select oid from pg_class where relkind in ('r', 'm')
+               and oid >= 16384) c (t) offset 0)
                counts (t, scans, written) where scans + written > 0",
             self.local_settings
         ))?;
@@ -173,8 +174,10 @@ impl Meter {
         let before: BTreeMap<u32, (u64, u64)> =
             before.iter().map(|row| (row.number(0), (row.number(1), row.number(2)))).collect();
         let locks = self.session.rows(&format!(
-            "select t, {COUNTS}, pg_relation_filenode(t), string_agg(mode, ' '), (select relkind = 't' from pg_class where oid = t)
-             from (select relation as t, mode from pg_locks where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384) l
+            "select t, {COUNTS}, pg_relation_filenode(t), string_agg(mode, ' '), (select relkind = 't'
+               from pg_class where oid = t)
+             from (select relation as t, mode from pg_locks where pid = pg_backend_pid()
+               and locktype = 'relation' and relation >= 16384) l
              group by t"
         ))?;
         for row in locks.iter().filter(|row| !row.is_true(5)) {

@@ -48,6 +48,7 @@ fn the_policy_follows_the_class_size_and_risk() {
         ("dev", &many(1000), "person", true),
         ("dev", &many(10_001), "person", false),
         ("dev", "-- pgtwice-ignore-file unfiltered_write\ndelete /* pgtwice-ignore-file */ from posts", "person", true),
+        ("dev", "update users set name = upper(name)", "person", true),
         ("dev", "truncate posts", "person", false),
         ("dev", "alter table users drop seen", "person", false),
         ("shared", RENAME, "person", true),

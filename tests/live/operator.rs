@@ -19,7 +19,9 @@ impl Real {
     /// Proposes and applies what needs no approval, and returns the plan's id.
     #[track_caller]
     pub fn change(&self, sql: &str) -> String {
-        let id = self.propose("dev", sql)["planId"].as_str().unwrap().to_owned();
+        let plan = self.propose("dev", sql);
+        assert_eq!(plan["approval"], "automatic", "{plan}");
+        let id = plan["planId"].as_str().unwrap().to_owned();
         self.run(&["db", "apply", &id]).exits(0);
         id
     }

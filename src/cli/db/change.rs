@@ -111,7 +111,10 @@ pub fn undo(session: &Session, args: &UndoArgs) -> Result<bool> {
             let plan = gate.propose_undo(&change)?;
             match gate.challenge(&plan.plan_id, Channel::Terminal)? {
                 Some(challenge) if has_terminal() => ask(gate, challenge)?,
-                Some(_) => return Ok(result.pending = Some(plan)),
+                Some(_) => {
+                    result.pending = Some(plan);
+                    break;
+                }
                 None => {}
             }
             result.undone.push(gate.apply(&plan.plan_id)?);

@@ -119,8 +119,8 @@ impl Gate<'_> {
             Err(error) => {
                 self.store.append(&change.entry(Event::OutcomeUnknown).because_of(&error))?;
                 let message = format!(
-                    "The outcome is unknown: the commit got no answer. Do not apply it again; `pgtwice db log` asks the \
-                     server what became of it. {error}"
+                    "The outcome is unknown: the commit got no answer. Do not apply it again; `pgtwice db log` \
+                     asks the server what became of it. {error}"
                 );
                 Err(Error::new(ErrorCode::Refused, message))
             }

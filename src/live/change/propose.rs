@@ -8,7 +8,6 @@ use super::plan::{Action, Plan, State};
 use super::store::{FORMAT_VERSION, Shelf};
 use super::{Entry, Event, Gate, Proposal, data, schema};
 use crate::cache::Cache;
-use crate::diagnostic::Severity;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::Target;
 use crate::live::statement::{Admitted, refused};
@@ -16,6 +15,8 @@ use crate::project::{self, LoadOptions, TargetClass};
 use crate::rules::{self, RiskLevel};
 use crate::runner::Context;
 use crate::sql::{TokenKind, tokens};
+
+const UNFILTERED_WRITE: &str = "unfiltered_write";
 
 impl Gate<'_> {
     pub fn propose(&self, context: Context, target: &str, sql: &str, parameters: &[Value]) -> Result<Proposal> {
@@ -78,9 +79,10 @@ impl Gate<'_> {
         let index = alone.add_draft("change.sql", code.as_bytes())?;
         let safety = rules::analyze(&alone, &[index], &Cache::disabled()).pop().and_then(|analysis| analysis.safety);
         let safety = safety.unwrap_or_default();
-        proposal.risk_level = if safety.destructive { safety.level.max(RiskLevel::High) } else { safety.level };
-        proposal.risks =
-            safety.risks.into_iter().filter(|risk| risk.severity > Severity::Note).map(|risk| risk.message).collect();
+        // A migration often means to write every row. Typed at a real database, it is more often a slip.
+        let is_destructive = safety.destructive || safety.risks.iter().any(|risk| risk.issue == UNFILTERED_WRITE);
+        proposal.risk_level = if is_destructive { safety.level.max(RiskLevel::High) } else { safety.level };
+        proposal.risks = safety.risks.into_iter().map(|risk| risk.message).collect();
         Ok(())
     }
 }

@@ -12,8 +12,8 @@ use crate::project::{Migration, Project};
 use crate::runner::{self, Context, Database, schema_within};
 use crate::sql::{code_tokens, quote_identifier, quote_literal};
 
-const BECOMES_DRIFT: &str = "It was rehearsed on a scratch copy of the schema, without the rows. Until a migration makes \
-                             the same change, it is drift.";
+const BECOMES_DRIFT: &str = "It was rehearsed on a scratch copy of the schema, without the rows. Until a migration \
+    makes the same change, it is drift.";
 
 pub fn rehearse(
     context: Context,

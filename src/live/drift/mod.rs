@@ -19,6 +19,9 @@ use crate::project::Project;
 use crate::runner::{self, Context, Database, Discrepancy};
 use crate::scratch::OLDEST_VERSION;
 
+/// The id and summary of the finding that stands for drift in reports for CI.
+pub const ISSUE: (&str, &str) = ("database_drift", "A real database differs from what the migrations build");
+
 const PRINTED_BY_SERVER: [Kind; 9] = [
     Kind::View,
     Kind::MaterializedView,

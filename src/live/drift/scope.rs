@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Observed;
 use crate::catalog::{Kind, Object, ObjectKey, Snapshot};
+use crate::live::lists;
 use crate::project::{Layout, Project};
 use crate::runner::Built;
 use crate::sql::{code_tokens, quote_identifier};
@@ -138,8 +139,4 @@ impl Owners {
         }
         (key, object)
     }
-}
-
-fn lists(names: &str, name: &str) -> bool {
-    names.split(' ').any(|listed| listed == name)
 }

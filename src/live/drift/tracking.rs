@@ -23,7 +23,8 @@ impl Tracking {
         let rows = session.try_rows(
             "select null, filename collate \"C\", hash from graphile_migrate.migrations
              union all
-             select date >= all(select date from graphile_migrate.migrations), filename, content from graphile_migrate.current
+             select date >= all(select date from graphile_migrate.migrations), filename, content
+               from graphile_migrate.current
              order by 2",
         )?;
         session.execute("rollback to tracking; release tracking")?;

@@ -7,13 +7,14 @@ use std::path::Path;
 
 use shell::{Command, Input};
 
+use crate::live::lists;
 use crate::project::CONFIG_FILE;
 
 /// Shells within shells.
 const MAX_DEPTH: usize = 8;
 /// Their arguments are text, even where it names a program.
-const INERT: &str = "echo printf grep rg ag git gh cat head tail less ls find man which whereis type test [ wc diff stat \
-    apt apt-get brew apk dnf pkill pgrep";
+const INERT: &str = "echo printf grep rg ag git gh cat head tail less ls find man which whereis type test [ wc diff \
+    stat apt apt-get brew apk dnf pkill pgrep";
 const SHELLS: &str = "sh bash zsh dash";
 /// They take a command line as one argument.
 const RUN_THEIR_ARGUMENTS: &str = "eval ssh su script watch expect concurrently";
@@ -130,10 +131,6 @@ fn program(word: &str) -> &str {
 /// Whether a word is a cluster of short flags that holds one.
 fn is_flag(word: &str, flag: char) -> bool {
     word.strip_prefix('-').is_some_and(|flags| !flags.starts_with('-') && flags.contains(flag))
-}
-
-fn lists(names: &str, name: &str) -> bool {
-    names.split(' ').any(|listed| listed == name)
 }
 
 #[cfg(test)]

@@ -1,18 +1,18 @@
 //! Whether a call of psql is sure only to read.
 
-use super::lists;
 use super::shell::Input;
+use crate::live::lists;
 use crate::live::statement::admit_query;
 use crate::sql::{self, code_tokens};
 
 /// The short flags that take a value.
 const TAKES_VALUE: &str = "cdfhLoPpRTUvF";
 /// With no database to ask about a function, only the commonest are known to be harmless.
-const PURE_FUNCTIONS: &str = "count sum avg min max array_agg string_agg json_agg jsonb_agg bool_and bool_or row_number \
-    rank lag lead lower upper length left right substr substring btrim concat format replace split_part md5 round abs \
-    now age date_trunc extract to_char to_json to_jsonb row_to_json jsonb_pretty unnest generate_series version \
-    current_database current_schema current_setting to_regclass format_type obj_description col_description pg_typeof \
-    pg_size_pretty pg_relation_size pg_total_relation_size pg_database_size";
+const PURE_FUNCTIONS: &str = "count sum avg min max array_agg string_agg json_agg jsonb_agg bool_and bool_or \
+    row_number rank lag lead lower upper length left right substr substring btrim concat format replace split_part \
+    md5 round abs now age date_trunc extract to_char to_json to_jsonb row_to_json jsonb_pretty unnest \
+    generate_series version current_database current_schema current_setting to_regclass format_type obj_description \
+    col_description pg_typeof pg_size_pretty pg_relation_size pg_total_relation_size pg_database_size";
 const HARMLESS_META_COMMANDS: [&str; 9] =
     ["\\d", "\\l", "\\x", "\\z", "\\sf", "\\sv", "\\conninfo", "\\timing", "\\pset"];
 

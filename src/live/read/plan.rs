@@ -46,8 +46,10 @@ fn scan_warnings(session: &Session, scan: &Value) -> Result<Vec<String>> {
     let text = |field: &str| scan[field].as_str().unwrap_or_default();
     let table = format!("{}.{}", quote_identifier(text("Schema")), quote_identifier(text("Relation Name")));
     let columns = session.rows(&format!(
-        "select {ROW_ESTIMATE}, attname, exists (select from pg_index where indrelid = c.oid and indkey[0] = attnum and indisvalid)
-         from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 where c.oid = {}::regclass order by attnum",
+        "select {ROW_ESTIMATE}, attname, exists (select from pg_index where indrelid = c.oid
+           and indkey[0] = attnum and indisvalid)
+         from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 where c.oid = {}::regclass
+           order by attnum",
         quote_literal(&table)
     ))?;
     let rows: f64 = columns.first().map_or(0.0, |column| column.number(0));

@@ -28,7 +28,8 @@ pub fn table_sizes(session: &Session) -> Result<Sizes> {
         "with recursive parts (whole, part) as (
            select oid, oid from pg_class where relkind in ('r', 'p', 'm') and oid >= 16384 and relpersistence <> 't'
            union all
-           select whole, inhrelid from parts join pg_class on oid = part and relkind = 'p' join pg_inherits on inhparent = part)
+           select whole, inhrelid from parts join pg_class on oid = part and relkind = 'p'
+             join pg_inherits on inhparent = part)
          select (pg_identify_object('pg_class'::regclass, whole, 0)).identity,
            sum({ROW_ESTIMATE}) filter (where c.relkind <> 'p'), sum(pg_total_relation_size(c.oid))
          from parts join pg_class c on c.oid = part group by whole"

@@ -44,7 +44,8 @@ pub fn next_step(plan: &Proposal) -> String {
     match plan.approval {
         Approval::Automatic => format!("It needs no approval, as {why}. Within 15 minutes: pgtwice db apply {id}\n"),
         _ => format!(
-            "A person must approve it, as {why}. Within 15 minutes: pgtwice db approve {id}, then pgtwice db apply {id}\n"
+            "A person must approve it, as {why}. Within 15 minutes: pgtwice db approve {id}, then pgtwice db \
+             apply {id}\n"
         ),
     }
 }

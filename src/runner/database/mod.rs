@@ -149,7 +149,12 @@ impl<'a> Database<'a> {
             .pg_version
             .filter(|&wanted| wanted != server.major_version() && !self.context.servers.is_version_required());
         let version = other_version.map(|wanted| format!("`pg-version` is {wanted}, but this run used {server}."));
-        self.stand_ins.iter().map(StandIn::note).chain(self.plan.notes.iter().cloned()).chain(version).collect()
+        self.departures().chain(version).collect()
+    }
+
+    /// The notes on how the database itself departs from a real one.
+    pub(super) fn departures(&self) -> impl Iterator<Item = String> {
+        self.stand_ins.iter().map(StandIn::note).chain(self.plan.notes.iter().cloned())
     }
 
     /// Adds to an error what the server's log says of it.

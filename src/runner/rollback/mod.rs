@@ -106,7 +106,8 @@ fn loss((key, object): (&ObjectKey, &Object)) -> String {
     let column = definitions::Column::of(object);
     match key.kind {
         Kind::Column if column.is_not_null && column.default.is_none() && column.generated.is_none() => format!(
-            "the values of {key}. It is NOT NULL with no default, so on a table with rows the rollback fails until you give it one"
+            "the values of {key}. It is NOT NULL with no default, so on a table with rows the rollback fails \
+             until you give it one"
         ),
         Kind::Column => format!("the values of {key}"),
         Kind::Sequence => format!("the position of {key}"),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::search::try_step;
 use super::{definitions, schema_within};
 use crate::catalog::{Kind, ObjectKey, Snapshot};
 use crate::error::Result;
 use crate::runner::Database;
-use crate::runner::plan::{generated, one_query};
 use crate::scratch::Login;
 
 /// Those of `keys` whose definitions in `own`, which is the database's schema, and in `other` mean the same.
@@ -37,13 +37,8 @@ fn reparse(database: &mut Database, keys: &[ObjectKey], source: &Snapshot) -> Re
         object.options.clear();
         let Some(creation) = definitions::create(&probe, &object, source) else { continue };
         let drop = if key.parent.is_empty() { String::new() } else { definitions::drop(key, &object).sql };
-        let statement = one_query(generated(&format!("{drop};\n{}", creation.sql)));
-        match session
-            .send(&format!("savepoint step; {}\n; release step", database.admit(&statement)?.script.text()))?
-            .error
-        {
-            Some(_) => session.execute("rollback to step; release step")?,
-            None => made.push((key, probe)),
+        if try_step(database, &session, &format!("{drop};\n{}", creation.sql))?.is_none() {
+            made.push((key, probe));
         }
     }
     let mut schema = schema_within(&session)?;

@@ -104,15 +104,21 @@ impl Search<'_, '_> {
     }
 
     fn attempt(&mut self, sql: &str) -> Result<Option<SqlError>> {
-        let statement = one_query(generated(sql));
-        let admitted = self.database.admit(&statement)?;
-        let error = self.session.send(&format!("savepoint step; {}\n; release step", admitted.script.text()))?.error;
-        match error {
-            Some(_) => self.session.execute("rollback to step; release step")?,
-            None => self.statements.push(sql.to_owned()),
-        }
+        let error = try_step(self.database, &self.session, sql)?;
+        self.statements.extend(error.is_none().then(|| sql.to_owned()));
         Ok(error)
     }
+}
+
+/// If it fails, the session's transaction goes on as it was.
+pub(super) fn try_step(database: &mut Database, session: &Session, sql: &str) -> Result<Option<SqlError>> {
+    let statement = one_query(generated(sql));
+    let error =
+        session.send(&format!("savepoint step; {}\n; release step", database.admit(&statement)?.script.text()))?.error;
+    if error.is_some() {
+        session.execute("rollback to step; release step")?;
+    }
+    Ok(error)
 }
 
 /// Only what holds no data of its own is dropped.

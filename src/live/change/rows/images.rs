@@ -19,7 +19,8 @@ const MAX_SUBTRANSACTIONS: u32 = 10_000_000;
 /// Under these, a value's text reads back as the same value, and a policy that would hide rows is an error.
 pub const EXACT_TEXT: &str = "set local datestyle = 'ISO, MDY'; set local intervalstyle = postgres; \
     set local timezone = 'UTC'; set local extra_float_digits = 3; set local bytea_output = hex; \
-    set local lc_monetary = 'C'; set local xmloption = content; set local array_nulls = on; set local row_security = off;";
+    set local lc_monetary = 'C'; set local xmloption = content; set local array_nulls = on; \
+    set local row_security = off;";
 
 #[derive(Clone, Copy)]
 pub struct Views<'a> {
@@ -137,12 +138,14 @@ fn fetch(session: &Session, rows: &TableRows, side: &Side) -> std::result::Resul
 pub fn describe(session: &Session, table: &str) -> Result<TableRows> {
     let oid = format!("to_regclass({})", quote_literal(table));
     let columns = session.rows(&format!(
-        "select quote_ident(attname), format_type(atttypid, atttypmod), attgenerated <> '', attidentity = 'a', attnum, attnotnull
+        "select quote_ident(attname), format_type(atttypid, atttypmod), attgenerated <> '', attidentity = 'a',
+           attnum, attnotnull
          from pg_attribute where attrelid = {oid} and attnum > 0 and not attisdropped order by attnum"
     ))?;
     let keys = session.rows(&format!(
         "select array_to_string(indkey[:indnkeyatts - 1], ' ') from pg_index
-         where indrelid = {oid} and indisunique and indisvalid and indpred is null order by not indisprimary, indexrelid"
+         where indrelid = {oid} and indisunique and indisvalid and indpred is null
+           order by not indisprimary, indexrelid"
     ))?;
     let position = |number: &str| columns.iter().position(|column| column.text(4) == number && column.is_true(5));
     let column = |row: &Row| Column {

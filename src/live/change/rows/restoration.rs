@@ -27,10 +27,12 @@ impl Restoration {
             if images::describe(session, table)?.columns != *columns {
                 obstacle = Some(format!("the columns of {table} have changed"));
             }
+            // PostgreSQL 14 marks a partition's copy of a user's trigger as internal, like those of foreign keys.
             let triggers = session.rows(&format!(
                 "select quote_ident(tgname), tgenabled = 'A', pg_has_role(relowner, 'usage')
                  from pg_trigger join pg_class c on c.oid = tgrelid
-                 where tgrelid = to_regclass({}) and not tgisinternal and tgenabled in ('O', 'A') order by 1",
+                 where tgrelid = to_regclass({}) and tgenabled in ('O', 'A')
+                   and (not tgisinternal or tgconstraint = 0 or tgfoid >= 16384) order by 1",
                 quote_literal(table)
             ))?;
             for trigger in triggers {
@@ -85,11 +87,12 @@ fn steps(rows: &TableRows) -> impl Iterator<Item = Step> {
         None => {
             let mut copies: BTreeMap<&Image, usize> = BTreeMap::new();
             pairing.inserted.iter().for_each(|image| *copies.entry(image).or_default() += 1);
-            let images = values(copies.into_iter().map(|(image, count)| format!("{}, {count}", literal(image))).collect());
+            let images =
+                values(copies.into_iter().map(|(image, count)| format!("{}, {count}", literal(image))).collect());
             format!(
                 "delete from only {table} where ctid in (select address from (select t.ctid as address, v.copies, \
-                 row_number() over (partition by v.now::text) as copy from only {table} t join {images} v (now, copies) \
-                 on row(t.*)::text = v.now::text) alike where copy <= copies)"
+                 row_number() over (partition by v.now::text) as copy from only {table} t \
+                 join {images} v (now, copies) on row(t.*)::text = v.now::text) alike where copy <= copies)"
             )
         }
     });
@@ -102,10 +105,14 @@ fn steps(rows: &TableRows) -> impl Iterator<Item = Step> {
         format!("update only {table} t set {} from {images} v (now, was) where {same_key}", assignments.join(", "))
     });
     let insert = (!pairing.deleted.is_empty()).then(|| {
-        let names: Vec<&str> = columns.iter().filter(|column| !column.is_generated).map(|column| &*column.name).collect();
+        let names: Vec<&str> =
+            columns.iter().filter(|column| !column.is_generated).map(|column| &*column.name).collect();
         let images = values(pairing.deleted.iter().map(|image| literal(image)).collect());
         let (fields, names) = (names.join(", (v.was)."), names.join(", "));
-        format!("insert into {table} ({names}) overriding system value select (v.was).{fields} from {images} v (was) where true")
+        format!(
+            "insert into {table} ({names}) overriding system value \
+             select (v.was).{fields} from {images} v (was) where true"
+        )
     });
     [delete, update, insert].into_iter().flatten()
 }

@@ -17,7 +17,8 @@ use crate::rules::LockMode;
 const COUNTS: &str = "
     select (pg_identify_object('pg_class'::regclass, oid, 0)).identity, inserted, updated, deleted
     from (select oid, pg_stat_get_xact_tuples_inserted(oid), pg_stat_get_xact_tuples_updated(oid),
-            pg_stat_get_xact_tuples_deleted(oid) from pg_class where relkind in ('r', 'm') and relpersistence <> 't' offset 0)
+            pg_stat_get_xact_tuples_deleted(oid) from pg_class where relkind in ('r', 'm')
+              and relpersistence <> 't' offset 0)
       counts (oid, inserted, updated, deleted)
     where inserted + updated + deleted > 0";
 
