@@ -37,6 +37,7 @@ pub fn environment(project: &Project) -> Environment {
         owner: project.owner.clone(),
         settings: project.pg_settings.clone(),
         pg_version: project.pg_version,
+        programs: Default::default(),
     }
 }
 

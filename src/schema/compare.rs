@@ -1,6 +1,6 @@
 //! What differs between the model after the second run and after the first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -25,14 +25,20 @@ type Descriptions = BTreeMap<String, Description>;
 
 /// Takes the second run back, and reports how it changed what the first had left.
 pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memory) -> Vec<Event> {
-    let subjects = subjects(model, after_first);
+    // Statements that failed were skipped, which makes most other differences meaningless.
+    let has_failed = memory.events.iter().any(|event| matches!(event.what, What::Fails(_)));
+    let mut subjects = subjects(model, after_first);
+    let has_copies = subjects.keys().any(|id| memory.unnamed.contains(id) && after_first.precedes(*id));
+    let is_attached = |id: Id| matches!(model[id].kind, Kind::Index | Kind::Constraint | Kind::Statistics);
+    let holds_contents = |id: Id| matches!(model[id].kind, Kind::Table | Kind::MaterializedView | Kind::Sequence);
+    subjects.retain(|&id, _| !has_failed || holds_contents(id) || has_copies && is_attached(id));
     let second = describe_all(model, memory.start, &subjects);
     model.roll_back(after_first);
     let first = describe_all(model, memory.start, &subjects);
 
     let mut events = Vec::new();
-    // Statements that failed were skipped, which makes most other differences meaningless.
-    let has_failed = memory.events.iter().any(|event| matches!(event.what, What::Fails(_)));
+    let removed_kinds: BTreeSet<Kind> =
+        first.iter().filter(|(label, _)| !second.contains_key(*label)).map(|(_, old)| old.kind).collect();
     let step_of =
         |change: Mark| memory.steps.partition_point(|(start, ..)| start.is_not_after(change)).saturating_sub(1);
     let only_in = |these: &Descriptions, those: &Descriptions, label: &str| {
@@ -41,14 +47,10 @@ pub fn roll_back_and_compare(model: &mut Model, after_first: Mark, memory: &Memo
     for (label, new) in &second {
         let what = match first.get(label) {
             None if only_in(&second, &first, &new.whole) => None,
-            None if memory.unnamed.contains(&new.id)
-                && !first.iter().any(|(l, old)| old.kind == new.kind && !second.contains_key(l)) =>
-            {
-                Some(What::Drifts(
-                    Drift::Multiplies(new.kind),
-                    format!("it has no name, so each run adds another copy: {label}"),
-                ))
-            }
+            None if memory.unnamed.contains(&new.id) && !removed_kinds.contains(&new.kind) => Some(What::Drifts(
+                Drift::Multiplies(new.kind),
+                format!("it has no name, so each run adds another copy: {label}"),
+            )),
             _ if has_failed => None,
             None => Some(What::Drifts(Drift::Schema, format!("the second run adds {label}"))),
             Some(old) => changed_facet(old, new)

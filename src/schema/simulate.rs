@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::model::{Id, Kind, Model, Object};
+use super::procedural::Programs;
 use super::resolve::{Session, parse_search_path};
 use super::run::{Memory, Pass, Run};
 use super::{Event, Observer, Site, What, compare};
 use crate::sql::Statement;
 
 /// Who connects to what, and with which settings.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Environment {
     pub database: String,
     pub owner: String,
     pub settings: BTreeMap<String, String>,
     pub pg_version: Option<u32>,
+    pub programs: Programs,
 }
 
 #[derive(Debug, Default)]
@@ -83,6 +85,7 @@ pub fn simulate(
     let mut memory = Memory::new(model);
     Run::new(model, environment, &mut memory, Pass::First, Some(observer)).script(source, statements);
     let after_first = model.mark();
+    memory.note_lost(model);
     Run::new(model, environment, &mut memory, Pass::Again, None).script(source, statements);
     let drift = compare::roll_back_and_compare(model, after_first, &memory);
     let mut events = memory.events;

@@ -5,8 +5,8 @@ use pgtwice::commands::fix;
 use pgtwice::fix::Style;
 use pgtwice::project::{self, LoadOptions, Project};
 use pgtwice::rules::{self, StaticVerdict};
-use pgtwice::runner::{self, Context, Verdict};
-use pgtwice::scratch::{ServerOptions, Servers};
+use pgtwice::runner::{self, Context, Database, Verdict};
+use pgtwice::scratch::{Login, ServerOptions, Servers};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -87,25 +87,31 @@ fn for_each_migration(seed: u64, check: impl Fn(Context, &Project, Verdict) -> R
     });
     let (cache, cancel) = (Cache::at(&sandbox.cache), Default::default());
     let context = Context { servers: &servers, cache: &cache, cancel: &cancel };
-    let cases = std::env::var("PROPTEST_CASES").map_or(40, |count| count.parse().unwrap());
+    let cases = std::env::var("PROPTEST_CASES").map_or(30, |count| count.parse().unwrap());
     let config = Config {
         cases,
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
-        max_shrink_iters: 60,
+        max_shrink_iters: 20,
         ..Config::default()
     };
-    let outcome = TestRunner::new(config).run(&prop::collection::vec(statement(), 2..9), |mut lines| {
-        loop {
-            sandbox.write("migrations/current.sql", lines.join("\n"));
-            let project = project::load(&sandbox.root, &LoadOptions::default()).unwrap();
-            let outcome = runner::test_migration(context, &project, 1, 3).unwrap().outcome;
-            if outcome.test.verdict != Verdict::FailsFirst {
-                let described = |error| TestCaseError::fail(format!("{error}\n{}", lines.join("\n")));
-                return check(context, &project, outcome.test.verdict).map_err(described);
-            }
-            lines.remove(outcome.findings[0].place.line - 1);
-        }
+    let load = || project::load(&sandbox.root, &LoadOptions::default()).unwrap();
+    let blank = load();
+    let mut database = Database::open(context, &blank, 1).unwrap();
+    database.before(1).unwrap();
+    let session = database.session(Login::Owner).unwrap();
+    let outcome = TestRunner::new(config).run(&prop::collection::vec(statement(), 4..14), |mut lines| {
+        // Only the statements that the first run gets through are kept.
+        session.execute("begin").unwrap();
+        lines.retain(|line| {
+            let works = session.try_rows(&format!("savepoint step; {line}")).unwrap().is_ok();
+            works || session.execute("rollback to step").is_err()
+        });
+        session.execute("rollback").unwrap();
+        sandbox.write("migrations/current.sql", lines.join("\n"));
+        let project = load();
+        let verdict = runner::test_migration(context, &project, 1, 3).unwrap().outcome.test.verdict;
+        check(context, &project, verdict).map_err(|error| TestCaseError::fail(format!("{error}\n{}", lines.join("\n"))))
     });
     outcome.unwrap_or_else(|error| panic!("{error}"));
 }

@@ -8,6 +8,7 @@ mod support;
 mod fix_cases;
 mod fix_text;
 mod fix_write;
+mod fuzz;
 mod generated;
 mod history;
 mod limits;

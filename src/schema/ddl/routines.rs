@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::set_options;
 use crate::schema::Cause;
+use crate::schema::eval::parse_boolean;
 use crate::schema::model::{DataType, Detail, Id, Kind, Object, Parameter, ParameterDefault, Routine, Use, Volatility};
 use crate::schema::resolve::{Address, fingerprint, parse_search_path};
 use crate::schema::run::{Claim, Guard, Outcome, Run};
@@ -147,24 +148,31 @@ impl Run<'_, '_> {
         routine: &Routine,
         standard: &Option<Box<pg::Node>>,
     ) -> Outcome<Vec<Use>> {
-        let checks_bodies =
-            self.session.settings.get("check_function_bodies").is_none_or(|on| !["false", "off"].contains(&&**on));
-        // A body in a string matters only if it names what the migration took away.
-        let is_at_risk =
-            self.is_rerun() && checks_bodies && &*routine.language == "sql" && self.memory.names_vacated(&routine.body);
-        let parsed = if standard.is_none() && is_at_risk {
-            crate::sql::parse(&routine.body).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
-        if standard.is_none() && parsed.is_empty() {
-            return Ok(Vec::new());
+        if standard.is_some() {
+            return Ok(self
+                .within(object, routine, Vec::new(), |run| run.resolve(|references| references.visit(standard)))?
+                .1);
         }
-        let trees = || parsed.iter().filter_map(|statement| statement.tree.as_ref()).chain(standard.tree());
-        let (_, uses) = self.within(object, routine, Vec::new(), |run| {
-            run.resolve(|references| trees().for_each(|tree| drop(references.visit(tree))))
-        })?;
-        Ok(if standard.is_some() { uses } else { Vec::new() })
+        let is_checked =
+            self.session.settings.get("check_function_bodies").is_none_or(|on| parse_boolean(on) != Some(false));
+        // A body in a string matters only if it names what the migration took away for good.
+        let is_at_risk =
+            self.is_rerun() && is_checked && &*routine.language == "sql" && self.memory.may_name_lost(&routine.body);
+        let Some(program) = is_at_risk.then(|| self.environment.programs.get("sql", &routine.body)).flatten() else {
+            return Ok(Vec::new());
+        };
+        self.within(object, routine, Vec::new(), |run| {
+            let missing = run.missing_from(|references| {
+                program.statements().iter().flat_map(|s| &s.tree).for_each(|tree| drop(references.visit(tree)))
+            });
+            match missing
+                .into_iter()
+                .find(|missing| run.memory.has_vacated(missing.address.kind, &missing.address.name))
+            {
+                Some(lost) => Err(run.raise(run.missing(&lost.address, Cause::UsesMissing))),
+                None => Ok(Vec::new()),
+            }
+        })
     }
 }
 

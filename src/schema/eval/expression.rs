@@ -75,7 +75,7 @@ impl Run<'_, '_> {
 
     pub fn settle(&self, value: &Value) -> Truth {
         let Truth::Open(condition) = Truth::of(value) else { return Truth::of(value) };
-        match self.evaluation.bindings.iter().rev().find_map(|binding| binding.cells.choice(condition)) {
+        match self.evaluation.bindings.iter().rev().find_map(|binding| binding.cells.choice(self.memory, condition)) {
             Some(true) => Truth::True,
             Some(false) => Truth::False,
             None => Truth::Open(condition),

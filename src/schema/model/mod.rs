@@ -1,6 +1,7 @@
 //! A model of the catalog: plain data, with no knowledge of SQL statements.
 
 mod data_type;
+mod index;
 mod kind;
 mod mentions;
 mod object;

@@ -27,16 +27,18 @@ impl Model {
     }
 
     pub fn indexes(&self, table: Id) -> impl Iterator<Item = Id> {
-        self.users(table).filter(move |&id| self[id].index().is_some_and(|index| index.table == table))
+        self.users_of_kind(table, Kind::Index)
+            .filter(move |&id| self[id].index().is_some_and(|index| index.table == table))
     }
 
     pub fn primary_key(&self, table: Id) -> Option<Id> {
-        self.children(table).find(|&id| self[id].constraint().is_some_and(|key| key.kind == ConstraintKind::PrimaryKey))
+        self.children_of_kind(table, Kind::Constraint)
+            .find(|&id| self[id].constraint().is_some_and(|key| key.kind == ConstraintKind::PrimaryKey))
     }
 
     /// The index behind a primary key, unique or exclusion constraint.
     pub fn index_of(&self, constraint: Id) -> Option<Id> {
-        self.users(constraint).find(|&id| self[id].kind == Kind::Index)
+        self.users_of_kind(constraint, Kind::Index).next()
     }
 
     /// The object that this one is an inseparable part of: an index's constraint, an identity sequence's column.
@@ -46,12 +48,14 @@ impl Model {
 
     /// The sequence that a serial or identity column owns.
     pub fn sequence_of(&self, column: Id) -> Option<Id> {
-        self.users(column).find(|&id| self[id].kind == Kind::Sequence)
+        self.users_of_kind(column, Kind::Sequence).next()
     }
 
     /// A table's direct partitions or inheritors.
     pub fn inheritors(&self, table: Id) -> impl Iterator<Item = Id> {
-        self.users(table).filter(move |&id| self[id].table().is_some_and(|child| child.parents.contains(&table)))
+        self.users_of_kind(table, Kind::Table)
+            .chain(self.users_of_kind(table, Kind::ForeignTable))
+            .filter(move |&id| self[id].table().is_some_and(|child| child.parents.contains(&table)))
     }
 
     /// A table, then its partitions or inheritors at every depth.
@@ -128,15 +132,21 @@ impl Model {
 
     /// Such as `app.users.email` or `app.f(integer)`. For reading: nothing is quoted.
     pub fn qualified_name(&self, id: Id) -> String {
-        let object = &self[id];
-        let mut name = match object.parent {
-            Id::ROOT => object.name.to_string(),
-            parent => format!("{}.{}", self.qualified_name(parent), object.name),
-        };
-        if object.kind.family() == Kind::Function || !object.signature.is_empty() {
-            name = format!("{name}({})", self.signature_text(id));
-        }
+        let mut name = String::with_capacity(48);
+        self.write_name(id, &mut name);
         name
+    }
+
+    fn write_name(&self, id: Id, name: &mut String) {
+        let object = &self[id];
+        if object.parent != Id::ROOT {
+            self.write_name(object.parent, name);
+            name.push('.');
+        }
+        name.push_str(&object.name);
+        if object.kind.family() == Kind::Function || !object.signature.is_empty() {
+            name.extend(["(", &self.signature_text(id), ")"]);
+        }
     }
 
     /// Such as `column app.users.email` or `trigger stamp on app.users`. Unique within the model.
@@ -162,7 +172,7 @@ impl Model {
             Kind::Constraint | Kind::Trigger | Kind::Policy | Kind::Rule | Kind::UserMapping => {
                 format!("{noun} {} on {}", object.name, self.qualified_name(object.parent))
             }
-            _ => format!("{noun} {}", self.qualified_name(id)),
+            _ => [noun, " ", &self.qualified_name(id)].concat(),
         }
     }
 

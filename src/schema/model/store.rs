@@ -1,23 +1,21 @@
 //! The objects, their indexes, and a journal that undoes any run of changes.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::index::{Indexes, of_kind};
 use super::mentions::Mentions;
-use super::{Id, Kind, Object, digest};
+use super::{Id, Kind, Object};
+use crate::names::truncate;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Model {
     objects: Vec<Arc<Object>>,
-    /// The hash of a name, the parent, the object.
-    by_name: BTreeSet<(u64, Id, Id)>,
-    by_parent: BTreeSet<(Id, Id)>,
-    by_used: BTreeSet<(Id, Id)>,
+    indexes: Indexes,
     pub(super) mentions: RefCell<Mentions>,
     /// What each change replaced; nothing for a creation.
     journal: Vec<(Id, Option<Arc<Object>>)>,
@@ -62,33 +60,37 @@ impl Model {
     }
 
     /// The objects of that name in a parent, of any kind.
-    pub fn named_in(&self, parent: Id, name: &str) -> impl Iterator<Item = Id> + use<'_> {
-        let hash = digest(crate::names::truncate(name));
-        self.by_name.range((hash, parent, Id::ROOT)..=(hash, parent, LAST)).map(|&(_, _, id)| id)
+    pub fn named_in(&self, parent: Id, name: &str) -> impl Iterator<Item = Id> {
+        let name = truncate(name);
+        ids(self.indexes.named_in(parent, name)).filter(move |&id| *self[id].name == *name)
     }
 
     /// The objects of that name anywhere.
-    pub fn named(&self, name: &str) -> impl Iterator<Item = Id> + use<'_> {
-        let hash = digest(crate::names::truncate(name));
-        self.by_name.range((hash, Id::ROOT, Id::ROOT)..=(hash, LAST, LAST)).map(|&(_, _, id)| id)
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Id> {
+        let name = truncate(name);
+        ids(self.indexes.named(name)).filter(move |&id| *self[id].name == *name)
     }
 
     pub fn find(&self, kind: Kind, parent: Id, name: &str) -> Option<Id> {
         self.named_in(parent, name).find(|&id| kind.finds(self[id].kind))
     }
 
-    /// Oldest first, which for columns is their order in the table.
     pub fn children(&self, parent: Id) -> impl Iterator<Item = Id> {
-        self.by_parent.range((parent, Id::ROOT)..=(parent, LAST)).map(|&(_, id)| id)
+        ids(self.indexes.children(parent))
     }
 
+    /// Oldest first, which for columns is their order in the table.
     pub fn children_of_kind(&self, parent: Id, kind: Kind) -> impl Iterator<Item = Id> {
-        self.children(parent).filter(move |&id| self[id].kind == kind)
+        ids(of_kind(self.indexes.children(parent), kind))
     }
 
     /// The objects that use one, by any link.
     pub fn users(&self, used: Id) -> impl Iterator<Item = Id> {
-        self.by_used.range((used, Id::ROOT)..=(used, LAST)).map(|&(_, id)| id)
+        ids(self.indexes.users(used))
+    }
+
+    pub fn users_of_kind(&self, used: Id, kind: Kind) -> impl Iterator<Item = Id> {
+        ids(of_kind(self.indexes.users(used), kind))
     }
 
     pub fn add(&mut self, mut object: Object) -> Id {
@@ -165,8 +167,8 @@ impl Model {
 
     fn swap(&mut self, id: Id, object: Arc<Object>) -> Arc<Object> {
         let old = &self[id];
-        let moves = (old.dropped, old.parent, &old.name, &old.uses)
-            != (object.dropped, object.parent, &object.name, &object.uses);
+        let moves = (old.dropped, old.kind, old.parent, &old.name, &old.uses)
+            != (object.dropped, object.kind, object.parent, &object.name, &object.uses);
         if moves {
             self.leave(id);
         }
@@ -179,23 +181,11 @@ impl Model {
     }
 
     fn enter(&mut self, id: Id) {
-        let object = &self.objects[id.0 as usize];
-        if !object.dropped {
-            self.by_name.insert((digest(&*object.name), object.parent, id));
-            self.by_parent.insert((object.parent, id));
-            self.by_used.extend(object.uses.iter().map(|used| (used.on, id)));
-        }
+        self.indexes.enter(id, &self.objects[id.0 as usize]);
     }
 
     fn leave(&mut self, id: Id) {
-        let object = &self.objects[id.0 as usize];
-        if !object.dropped {
-            self.by_name.remove(&(digest(&*object.name), object.parent, id));
-            self.by_parent.remove(&(object.parent, id));
-            for used in &object.uses {
-                self.by_used.remove(&(used.on, id));
-            }
-        }
+        self.indexes.leave(id, &self.objects[id.0 as usize]);
     }
 }
 
@@ -225,10 +215,10 @@ impl From<Stored> for Model {
         let gap = gap();
         let objects: Vec<_> = stored.objects.into_iter().map(|kept| kept.unwrap_or_else(|| Arc::clone(&gap))).collect();
         let live = || (0..).map(Id).zip(&objects).skip(1).filter(|(_, object)| !object.dropped);
+        let mut indexes = Indexes::with_capacity(objects.len());
+        live().for_each(|(id, object)| indexes.enter(id, object));
         Self {
-            by_name: live().map(|(id, object)| (digest(&*object.name), object.parent, id)).collect(),
-            by_parent: live().map(|(id, object)| (object.parent, id)).collect(),
-            by_used: live().flat_map(|(id, object)| object.uses.iter().map(move |used| (used.on, id))).collect(),
+            indexes,
             mentions: RefCell::new(Mentions::of(live().filter(|(_, it)| it.routine().is_some()).map(|(id, _)| id))),
             objects,
             journal: Vec::new(),
@@ -244,7 +234,9 @@ impl From<Model> for Stored {
     }
 }
 
-const LAST: Id = Id(u32::MAX);
+fn ids(members: &[(Kind, Id)]) -> impl Iterator<Item = Id> {
+    members.iter().map(|&(_, id)| id)
+}
 
 fn gap() -> Arc<Object> {
     Arc::new(Object { dropped: true, ..Object::new(Kind::Contents, Id::ROOT, "") })

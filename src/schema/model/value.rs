@@ -45,7 +45,7 @@ pub struct Symbol {
 }
 
 /// Rows that stand for a table's contents.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub struct Sample {
     pub rows: Vec<Arc<Row>>,
     /// Inserted rows were left out, to bound the work.
@@ -59,8 +59,8 @@ pub struct Row {
     /// A column that is not here holds whatever it held before the migration.
     pub cells: Vec<(Id, Value)>,
     pub origin: Origin,
-    /// The open conditions that are taken to be true or false of this row.
-    pub choices: Vec<(u64, bool)>,
+    /// The open conditions that are taken to be true of this row.
+    pub choices: Vec<u64>,
     /// A step that may or may not have reached it changed it.
     pub doubtful: bool,
     /// The step that inserted it, and the steps that have changed its cells since, in order.
@@ -178,6 +178,14 @@ pub fn readable(text: &str) -> String {
     let mut parts = text.split(HOLES);
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |shown, part| shown + "…" + part.get(6..).unwrap_or_default())
+}
+
+/// Rows are copied when they change, so their addresses tell.
+impl PartialEq for Sample {
+    fn eq(&self, other: &Self) -> bool {
+        (self.overflowed, self.deleted_at) == (other.overflowed, other.deleted_at)
+            && self.rows.iter().map(Arc::as_ptr).eq(other.rows.iter().map(Arc::as_ptr))
+    }
 }
 
 impl Row {

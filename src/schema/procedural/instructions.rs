@@ -76,7 +76,8 @@ impl Run<'_, '_> {
         context: impl FnOnce(&mut Self, &dyn Fn(&mut Self) -> Outcome<Rows>) -> Outcome<Rows>,
     ) -> Outcome<Rows> {
         let sql = self.text_of(text);
-        let Some(statements) = crate::sql::parse(&sql).ok().filter(|_| matches!(text, Value::Text(_))) else {
+        let Some(program) = self.environment.programs.get("sql", &sql).filter(|_| matches!(text, Value::Text(_)))
+        else {
             self.unknown(format!(
                 "the SQL that it builds cannot be worked out: {}",
                 readable(&sql).chars().take(60).collect::<String>()
@@ -85,7 +86,7 @@ impl Run<'_, '_> {
         };
         let condition = text.has_unknown_part().then(|| text.symbol());
         let work = |run: &mut Self| {
-            statements.iter().try_fold(Rows::default(), |_, statement| run.execute(&sql, statement, None))
+            program.statements().iter().try_fold(Rows::default(), |_, statement| run.execute(&sql, statement, None))
         };
         self.given(condition, |run| context(run, &work))
     }

@@ -2,27 +2,21 @@
 
 mod control;
 mod instructions;
+mod programs;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::Nesting;
 use super::eval::Rows;
-use super::model::{Id, Name, Object, ParameterDefault, Routine, Value, Volatility, digest};
+use super::model::{Id, Name, Object, ParameterDefault, Routine, Value, Volatility};
 use super::run::{Outcome, Raised, Run};
-use crate::sql::Statement;
-use crate::sql::ast::{self, AsTree, NodeEnum, node_as, pg};
-use crate::sql::plpgsql::{self, Block, Body};
+use crate::sql::ast::{NodeEnum, node_as, pg};
+use crate::sql::plpgsql::Body;
 use control::Flow;
+use programs::Program;
+pub use programs::Programs;
 
 const MAX_CALL_DEPTH: usize = 24;
-
-/// A body, parsed.
-#[derive(Debug)]
-pub enum Program {
-    Procedural(Block),
-    Sql(Vec<Statement>),
-}
 
 /// The variables of one `DO` block or call.
 #[derive(Debug, Clone, Default)]
@@ -55,7 +49,7 @@ impl Run<'_, '_> {
     /// `anchor` is where the statement starts in the script, if it is written there.
     pub fn do_block(&mut self, tree: &NodeEnum, text: &str, anchor: Option<usize>) -> Outcome {
         let Some(body) = Body::of(tree) else { return Ok(()) };
-        let program = self.program(&body.language, body.text);
+        let program = self.environment.programs.get(&body.language, body.text);
         let Some(Program::Procedural(block)) = program.as_deref().filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
             self.unknown(format!("its body, in {}, cannot be read", body.language));
             return Ok(());
@@ -83,7 +77,10 @@ impl Run<'_, '_> {
         if routine.volatility != Volatility::Volatile && !arguments.iter().all(Value::is_known) {
             return Ok(opaque);
         }
-        let program = self.program(if routine.standard_body { "sql" } else { &routine.language }, &routine.body);
+        let program = self
+            .environment
+            .programs
+            .get(if routine.standard_body { programs::STANDARD_SQL } else { &routine.language }, &routine.body);
         let Some(program) = program.filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
             if routine.volatility == Volatility::Volatile && self.evaluation.for_effect {
                 self.unknown(format!("the body of {} cannot be followed", self.model.label(id)));
@@ -107,7 +104,7 @@ impl Run<'_, '_> {
     pub fn call_trigger(&mut self, function: Id, variables: Vec<(Name, Value)>) -> Outcome<Option<Value>> {
         let object = self.model[function].clone();
         let Some(routine) = object.routine() else { return Ok(None) };
-        let Some(program) = self.program(&routine.language, &routine.body) else { return Ok(None) };
+        let Some(program) = self.environment.programs.get(&routine.language, &routine.body) else { return Ok(None) };
         self.within(&object, routine, Vec::new(), |run| {
             let frame = run.frame();
             frame.variables.extend(variables);
@@ -176,15 +173,6 @@ impl Run<'_, '_> {
         &mut self.frames[last]
     }
 
-    fn program(&mut self, language: &str, body: &str) -> Option<Arc<Program>> {
-        let parse = || match language {
-            "plpgsql" => plpgsql::parse(body).ok().map(Program::Procedural),
-            "sql" => crate::sql::parse(body).ok().map(standard_body).map(Program::Sql),
-            _ => None,
-        };
-        self.memory.programs.entry(digest((language, body))).or_insert_with(|| parse().map(Arc::new)).clone()
-    }
-
     fn run_program(&mut self, program: &Program, routine: &Routine) -> Outcome<Option<Value>> {
         let statements = match program {
             Program::Procedural(block) => {
@@ -203,22 +191,6 @@ impl Run<'_, '_> {
         }
         Ok(result)
     }
-}
-
-/// The statements of `BEGIN ATOMIC` or `RETURN`, where the text is a whole `CREATE FUNCTION`.
-fn standard_body(parsed: Vec<Statement>) -> Vec<Statement> {
-    let [whole @ Statement { tree: Some(NodeEnum::CreateFunctionStmt(create)), .. }] = &parsed[..] else {
-        return parsed;
-    };
-    let Some(body) = create.sql_body.as_deref() else { return parsed };
-    let listed = ast::items(body).first().map_or(std::slice::from_ref(body), ast::items);
-    let statement = |node: &pg::Node| Statement {
-        tree: node.tree().cloned(),
-        span: whole.span.clone(),
-        base: whole.base,
-        sampled: false,
-    };
-    listed.iter().map(statement).collect()
 }
 
 /// One value for each parameter: by position, by name, or its default.

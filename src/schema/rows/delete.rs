@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::batches::batch_of;
 use super::triggers::{DELETE, Timing};
-use super::update::{Effect, choosing};
+use super::update::Effect;
 use super::{Target, is_earlier};
 use crate::schema::Cause;
 use crate::schema::eval::{Presence, Rows, Tuple};
-use crate::schema::model::{Id, Row, Sample};
+use crate::schema::model::{Id, Kind, Row, Sample};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::sql::ast::{each_as, pg};
 
@@ -65,7 +65,8 @@ impl Run<'_, '_> {
                 Err(Effect::Open(condition)) if is_earlier(&row) || !self.is_rerun() => {
                     tuple.presence = tuple.presence.and(Presence::only_if(condition));
                     removed.extend((!self.is_rerun()).then_some(tuple));
-                    sample.rows.push(choosing(&row, condition, false));
+                    self.memory.refuted.insert((target.table, condition.hash));
+                    sample.rows.push(row);
                 }
                 Ok(_) | Err(Effect::Open(_)) => {
                     sample.deleted_at = Some((self.step(), found.is_err() || self.certainty == Certainty::Doubtful));
@@ -108,7 +109,7 @@ impl Run<'_, '_> {
 
     fn foreign_keys_to(&self, table: Id) -> Vec<Id> {
         self.model
-            .users(table)
+            .users_of_kind(table, Kind::Constraint)
             .filter(|&id| self.model[id].constraint().is_some_and(|key| key.references == Some(table)))
             .collect()
     }

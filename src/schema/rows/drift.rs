@@ -16,7 +16,7 @@ pub struct Contents {
 struct NamedRow {
     cells: Vec<Cell>,
     /// What tells one earlier row from another, whose values it may have taken.
-    choices: Vec<(u64, bool)>,
+    choices: Vec<u64>,
     doubtful: bool,
     inserted_at: usize,
 }

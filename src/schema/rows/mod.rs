@@ -124,7 +124,7 @@ impl Run<'_, '_> {
 
     fn default_for(&mut self, column: Id) -> Value {
         let is = |test: fn(&super::model::Column) -> bool| self.model[column].column().is_some_and(test);
-        let identity = self.model.sequence_of(column).filter(|_| is(|column| column.identity));
+        let identity = is(|column| column.identity).then(|| self.model.sequence_of(column)).flatten();
         match (self.model.default_of(column).map(|id| &self.model[id].detail), identity) {
             (Some(&Detail::Default(DefaultValue::Sequence(sequence))), _) | (_, Some(sequence)) => {
                 let is_owned =

@@ -50,8 +50,11 @@ impl Run<'_, '_> {
             };
             is_due && trigger.events & event != 0 && is_named
         };
-        let enabled =
-            self.model.children(table).map(|id| &self.model[id]).filter(|o| o.property("firing") != Some("never"));
+        let enabled = self
+            .model
+            .children_of_kind(table, Kind::Trigger)
+            .map(|id| &self.model[id])
+            .filter(|o| o.property("firing") != Some("never"));
         let mut triggers: Vec<(Name, Trigger)> = enabled
             .filter_map(|object| match &object.detail {
                 Detail::Trigger(trigger) if applies(trigger) => Some((object.name.clone(), trigger.clone())),

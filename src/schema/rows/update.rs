@@ -11,6 +11,9 @@ use crate::schema::resolve::{column_name, fingerprint};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, pg};
 
+/// How many open conditions one inserted row is taken to meet.
+const MAX_CHOICES: usize = 16;
+
 /// What a statement makes of one row.
 pub(super) enum Effect {
     None,
@@ -57,7 +60,7 @@ impl Run<'_, '_> {
             return Ok(Err(Effect::None));
         };
         let Some(condition) = best.presence.condition else { return Ok(Ok(best)) };
-        Ok(match self.evaluation.bindings.last().and_then(|row| row.cells.choice(condition)) {
+        Ok(match self.evaluation.bindings.last().and_then(|row| row.cells.choice(self.memory, condition)) {
             Some(true) => Ok(best),
             Some(false) => Err(Effect::None),
             None => Err(Effect::Open(condition)),
@@ -100,21 +103,22 @@ impl Run<'_, '_> {
         let (mut touched, mut pairs) = (Vec::new(), Vec::new());
         for original in std::mem::take(&mut sample.rows) {
             // Only the row that has matched nothing is split, so that splits do not multiply.
-            let splits = is_earlier(&original) && !self.is_rerun() && !original.choices.iter().any(|&(_, holds)| holds);
+            let splits = is_earlier(&original) && !self.is_rerun() && original.choices.is_empty();
             let mut pending = vec![(Arc::clone(&original), false)];
             while let Some((row, is_guess)) = pending.pop() {
                 let found = if self.spend() { self.seeing(&[target.bind(&row)], effect)? } else { Effect::None };
                 match found {
                     Effect::None => sample.rows.push(row),
-                    Effect::Open(condition) if splits => {
-                        pending.extend([
-                            (choosing(&row, condition, true), false),
-                            (choosing(&row, condition, false), false),
-                        ]);
+                    Effect::Open(condition)
+                        if !is_earlier(&row) && row.choices.len() < MAX_CHOICES || self.is_rerun() =>
+                    {
+                        pending.push((choosing(&row, condition), self.is_rerun()));
                     }
                     Effect::Open(condition) => {
-                        let holds = self.is_rerun() || !is_earlier(&row);
-                        pending.push((choosing(&row, condition, holds), self.is_rerun()));
+                        self.memory.refuted.insert((target.table, condition.hash));
+                        pending.extend(
+                            splits.then(|| (choosing(&row, condition), false)).into_iter().chain([(row, false)]),
+                        );
                     }
                     Effect::Changes(changes, mut tuple) => {
                         let outer = self.certainty;
@@ -183,7 +187,7 @@ impl Run<'_, '_> {
         changes: Vec<(Id, Value)>,
         fires_triggers: bool,
     ) -> Option<Arc<Row>> {
-        let mut new = Row::clone(old);
+        let mut new = Arc::clone(old);
         self.evaluation.assigned = changes.iter().map(|(column, _)| *column).collect();
         let was_added = |&column: &Id| self.is_new(column) && !self.started.precedes(column);
         if fires_triggers
@@ -195,9 +199,9 @@ impl Run<'_, '_> {
             self.memory.refills.push(self.site.clone());
         }
         for (column, value) in changes.into_iter().filter(|(column, value)| !value.is_same(&old.get(*column))) {
-            new.set(column, written(value));
+            Arc::make_mut(&mut new).set(column, written(value));
         }
-        let mut new = Arc::new(new);
+
         if fires_triggers {
             new = self.fire(table, Timing::Before, UPDATE, Some(Arc::clone(old)), Some(new))?;
         }
@@ -212,8 +216,6 @@ impl Run<'_, '_> {
     }
 }
 
-pub(super) fn choosing(row: &Row, condition: Symbol, holds: bool) -> Arc<Row> {
-    let mut row = row.clone();
-    row.choices.push((condition.hash, holds));
-    Arc::new(row)
+fn choosing(row: &Row, condition: Symbol) -> Arc<Row> {
+    Arc::new(Row { choices: [&row.choices[..], &[condition.hash]].concat(), ..row.clone() })
 }

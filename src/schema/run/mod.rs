@@ -9,8 +9,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::eval::Evaluation;
-use super::model::{Category, Id, Kind, Mark, Model, Name, Symbol, TEMPORARY_SCHEMA, digest, readable};
-use super::procedural::{Frame, Program};
+use super::model::{Category, Id, Kind, Mark, Model, Name, Object, Symbol, TEMPORARY_SCHEMA, digest, readable};
+use super::procedural::Frame;
 use super::resolve::{Scope, Session};
 use super::{Cause, Environment, Event, Failure, Idiom, Nesting, Observer, Site, What};
 use crate::sql::{Statement, plpgsql};
@@ -59,15 +59,18 @@ pub struct Memory {
     pub unnamed: FxHashSet<Id>,
     /// Open conditions that the first run took to be true.
     pub assumptions: FxHashSet<u64>,
+    /// Open conditions that are taken to be false of a table's rows, but for those that chose them.
+    pub refuted: FxHashSet<(Id, u64)>,
     /// The names that the migration dropped or renamed away.
     vacated: FxHashMap<Name, Vec<Kind>>,
+    /// Those of them, in lower case, that the first run does not use again.
+    lost: FxHashSet<String>,
     /// Complaints that the first run had too, so that they say more about the model than the migration.
     excused: FxHashSet<u64>,
     /// The type that each column had when the first run of a statement used it.
     categories: FxHashMap<u64, Category>,
     /// The checks that the migration adds, which its own earlier writes meet only on a rerun.
     pub checks: FxHashMap<Id, Arc<crate::sql::ast::NodeEnum>>,
-    pub programs: FxHashMap<u64, Option<Arc<Program>>>,
 }
 
 pub struct Run<'a, 'o> {
@@ -105,21 +108,28 @@ impl Memory {
             refills: Vec::new(),
             unnamed: FxHashSet::default(),
             assumptions: FxHashSet::default(),
+            refuted: FxHashSet::default(),
             vacated: FxHashMap::default(),
+            lost: FxHashSet::default(),
             excused: FxHashSet::default(),
             categories: FxHashMap::default(),
             checks: FxHashMap::default(),
-            programs: FxHashMap::default(),
         }
     }
 
-    /// Whether some SQL may name a thing that the migration dropped or renamed.
-    pub fn names_vacated(&self, sql: &str) -> bool {
-        !self.vacated.is_empty()
-            && crate::sql::code_tokens(sql)
-                .iter()
-                .filter_map(|token| token.name())
-                .any(|name| self.has_vacated_any(&name))
+    /// Notes what the first run dropped or renamed and did not make again.
+    pub fn note_lost(&mut self, model: &Model) {
+        let earlier = model.changes_since(self.start).into_iter().filter_map(|change| change.before);
+        let is_lost =
+            |old: &Arc<Object>| !model[old.parent].dropped && model.find(old.kind, old.parent, &old.name).is_none();
+        let named_in_sql =
+            earlier.filter(|old| old.kind.is_type() || matches!(old.kind.family(), Kind::Column | Kind::Function));
+        self.lost = named_in_sql.filter(is_lost).map(|old| old.name.to_lowercase()).collect();
+    }
+
+    pub fn may_name_lost(&self, sql: &str) -> bool {
+        let is_lost = |word: &str| self.lost.contains(word);
+        !self.lost.is_empty() && sql.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').any(is_lost)
     }
 
     pub fn has_vacated(&self, kind: Kind, name: &str) -> bool {

@@ -219,7 +219,7 @@ impl Run<'_, '_> {
         // Assuming a relation brings its columns into question, and assuming those ends it.
         let mut rounds = 0;
         loop {
-            let is_variable = |name: &str| self.frames.last().is_some_and(|frame| frame.variable(name).is_some());
+            let is_variable = |name: &str| self.is_variable(name);
             let mut references = References::new(self.scope(), &is_variable);
             let result = collect(&mut references);
             let References { used, missing, typed, misfits, .. } = references;
@@ -265,7 +265,19 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    fn missing(&self, address: &Address, cause: Cause) -> Failure {
+    /// As `resolve`, but it only lists what the model lacks.
+    pub fn missing_from(&self, collect: impl FnOnce(&mut References)) -> Vec<Missing> {
+        let is_variable = |name: &str| self.is_variable(name);
+        let mut references = References::new(self.scope(), &is_variable);
+        collect(&mut references);
+        references.missing
+    }
+
+    fn is_variable(&self, name: &str) -> bool {
+        self.frames.last().is_some_and(|frame| frame.variable(name).is_some())
+    }
+
+    pub fn missing(&self, address: &Address, cause: Cause) -> Failure {
         let is_index_drop = cause == Cause::DropsMissing(Kind::Index);
         let sqlstate = if is_index_drop { "42704" } else { address.kind.missing_sqlstate() };
         Failure::new(sqlstate, cause, format!("{} does not exist", address.label(self.model)))

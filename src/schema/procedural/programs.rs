@@ -1,0 +1,65 @@
+//! Bodies and dynamic SQL, each parsed once however often it runs.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::schema::model::digest;
+use crate::sql::Statement;
+use crate::sql::ast::{self, AsTree, NodeEnum, pg};
+use crate::sql::plpgsql::{self, Block};
+
+/// Past this many, all are forgotten.
+const MAX_PROGRAMS: usize = 2_000;
+
+#[derive(Debug)]
+pub enum Program {
+    Procedural(Block),
+    Sql(Vec<Statement>),
+}
+
+#[derive(Debug, Default)]
+pub struct Programs(Mutex<FxHashMap<u64, Option<Arc<Program>>>>);
+
+impl Programs {
+    /// `None` for another language, or for text that does not parse.
+    pub fn get(&self, language: &str, body: &str) -> Option<Arc<Program>> {
+        let parse = || match language {
+            "plpgsql" => plpgsql::parse(body).ok().map(Program::Procedural),
+            "sql" => crate::sql::parse(body).ok().map(Program::Sql),
+            STANDARD_SQL => crate::sql::parse(body).ok().map(standard_body).map(Program::Sql),
+            _ => None,
+        };
+        let mut programs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if programs.len() >= MAX_PROGRAMS {
+            programs.clear();
+        }
+        programs.entry(digest((language, body))).or_insert_with(|| parse().map(Arc::new)).clone()
+    }
+}
+
+impl Program {
+    /// None for PL/pgSQL.
+    pub fn statements(&self) -> &[Statement] {
+        if let Self::Sql(statements) = self { statements } else { &[] }
+    }
+}
+
+/// Stands as the language of a body that is held as its whole `CREATE FUNCTION`.
+pub const STANDARD_SQL: &str = "standard sql";
+
+/// The statements of `BEGIN ATOMIC` or `RETURN`, where the text is a whole `CREATE FUNCTION`.
+fn standard_body(parsed: Vec<Statement>) -> Vec<Statement> {
+    let [whole @ Statement { tree: Some(NodeEnum::CreateFunctionStmt(create)), .. }] = &parsed[..] else {
+        return parsed;
+    };
+    let Some(body) = create.sql_body.as_deref() else { return parsed };
+    let listed = ast::items(body).first().map_or(std::slice::from_ref(body), ast::items);
+    let statement = |node: &pg::Node| Statement {
+        tree: node.tree().cloned(),
+        span: whole.span.clone(),
+        base: whole.base,
+        sampled: false,
+    };
+    listed.iter().map(statement).collect()
+}
