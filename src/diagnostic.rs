@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Finding {
     /// The rule's id.
     pub issue: String,
@@ -56,6 +56,29 @@ impl Finding {
     pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = Some(fix.into());
         self
+    }
+}
+
+/// Cached findings are read on every run, and `flatten` makes that several times slower.
+impl<'de> Deserialize<'de> for Finding {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Flat {
+            issue: String,
+            severity: Severity,
+            message: String,
+            fix: Option<String>,
+            file: String,
+            line: usize,
+            column: usize,
+            end_line: usize,
+            end_column: usize,
+            rerun: Option<Rerun>,
+        }
+        let Flat { issue, severity, message, fix, file, line, column, end_line, end_column, rerun } =
+            Flat::deserialize(deserializer)?;
+        Ok(Self { issue, severity, message, fix, place: Place { file, line, column, end_line, end_column }, rerun })
     }
 }
 

@@ -71,14 +71,14 @@ impl<'a> History<'a> {
     fn analyses(&mut self, wanted: &[usize]) -> Vec<Analysis> {
         let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else { return Vec::new() };
         let key = self.keys.get(last).map(|&history| self.key_of_analyses(history, wanted));
-        if let Some(cached) = key.and_then(|key| serde_json::from_slice(&self.cache.get(key)?).ok()) {
+        if let Some(cached) = key.and_then(|key| decode(&self.cache.get(key)?)) {
             return cached;
         }
         let analyses = sql::on_deep_stack(|| {
             self.seek(first);
             self.advance(last + 1, wanted)
         });
-        if let Some((key, bytes)) = key.and_then(|key| Some((key, serde_json::to_vec(&analyses).ok()?))) {
+        if let Some((key, bytes)) = key.and_then(|key| Some((key, encode(&analyses)?))) {
             self.cache.put(key, &bytes);
         }
         analyses
@@ -131,9 +131,11 @@ impl<'a> History<'a> {
     /// Runs the migrations up to `end`, judging those that are wanted.
     fn advance(&mut self, end: usize, wanted: &[usize]) -> Vec<Analysis> {
         let (project, start) = (self.project, self.next.unwrap_or(0));
+        let programs = self.environment.programs.clone();
         let parse_batch = |from: usize| -> Vec<Parsed> {
             let batch = &project.migrations[from.min(end)..(from + BATCH).min(end)];
-            batch.par_iter().map(|migration| sql::parse(migration.script.text())).collect()
+            let parse = |script: &Script| sql::parse(script.text()).inspect(|statements| programs.prepare(statements));
+            batch.par_iter().map(|migration| parse(&migration.script)).collect()
         };
         let mut analyses = Vec::new();
         let (mut finished, mut batch) = (Vec::new(), parse_batch(start));
@@ -173,6 +175,17 @@ impl<'a> History<'a> {
             Err(_) => self.model.open = true,
         }
     }
+}
+
+/// One line of JSON each, so that they can be read in parallel.
+fn encode(analyses: &[Analysis]) -> Option<Vec<u8>> {
+    let lines: Option<Vec<Vec<u8>>> = analyses.par_iter().map(|analysis| serde_json::to_vec(analysis).ok()).collect();
+    Some(lines?.join(&b'\n'))
+}
+
+fn decode(bytes: &[u8]) -> Option<Vec<Analysis>> {
+    let lines: Vec<&str> = std::str::from_utf8(bytes).ok()?.lines().collect();
+    lines.par_iter().with_min_len(BATCH).map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 /// The set-up SQL and the hooks that run between a migration and the one before it.

@@ -34,7 +34,7 @@ fn damaged_migrations_never_panic_and_their_fixes_parse() {
             for (kind, [at, with]) in damage {
                 let at = at.index(damaged.len());
                 match kind {
-                    0 => damaged[at] = with.get(ODD_WORDS),
+                    0 => damaged[at] = ODD_WORDS[with.index(ODD_WORDS.len())],
                     1 => damaged.insert(at, *with.get(&damaged)),
                     _ => damaged[at] = *with.get(&damaged),
                 }

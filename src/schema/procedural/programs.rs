@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::schema::model::digest;
 use crate::sql::Statement;
 use crate::sql::ast::{self, AsTree, NodeEnum, pg};
-use crate::sql::plpgsql::{self, Block};
+use crate::sql::plpgsql::{self, Block, Body};
 
 /// Past this many, all are forgotten.
 const MAX_PROGRAMS: usize = 2_000;
@@ -18,8 +18,9 @@ pub enum Program {
     Sql(Vec<Statement>),
 }
 
-#[derive(Debug, Default)]
-pub struct Programs(Mutex<FxHashMap<u64, Option<Arc<Program>>>>);
+/// Clones share what they have parsed.
+#[derive(Debug, Clone, Default)]
+pub struct Programs(Arc<Mutex<FxHashMap<u64, Option<Arc<Program>>>>>);
 
 impl Programs {
     /// `None` for another language, or for text that does not parse.
@@ -30,11 +31,27 @@ impl Programs {
             STANDARD_SQL => crate::sql::parse(body).ok().map(standard_body).map(Program::Sql),
             _ => None,
         };
-        let mut programs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (key, programs) = (digest((language, body)), || self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(program) = programs().get(&key) {
+            return program.clone();
+        }
+        let (program, mut programs) = (parse().map(Arc::new), programs());
         if programs.len() >= MAX_PROGRAMS {
             programs.clear();
         }
-        programs.entry(digest((language, body))).or_insert_with(|| parse().map(Arc::new)).clone()
+        programs.insert(key, program.clone());
+        program
+    }
+
+    /// Parses the `DO` blocks among some statements, so that another thread finds them ready.
+    pub fn prepare(&self, statements: &[Statement]) {
+        let blocks =
+            statements.iter().flat_map(|statement| &statement.tree).filter(|tree| matches!(tree, NodeEnum::DoStmt(_)));
+        for body in blocks.filter_map(Body::of).take(MAX_PROGRAMS / 100) {
+            if let Some(Program::Procedural(block)) = self.get(&body.language, body.text).as_deref() {
+                block.fragments().into_iter().for_each(|fragment| _ = fragment.statement());
+            }
+        }
     }
 }
 
