@@ -8,11 +8,12 @@ use crate::connect::{Row, Session};
 use crate::error::Result;
 
 /// Everything that shapes how names and values print, whatever a migration, role or database set.
+/// Plans are kept, so they must not assume that a catalog stays small.
 pub(super) const PIN_SETTINGS: &str = "set local search_path = ''; set local client_encoding = 'UTF8'; \
     set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = 'postgres'; \
     set local extra_float_digits = 3; set local bytea_output = 'hex'; set local lc_monetary = 'C'; \
     set local quote_all_identifiers = off; set local standard_conforming_strings = on; \
-    set local row_security = off; set local plan_cache_mode = force_generic_plan; set local jit = off;";
+    set local row_security = off; set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local jit = off;";
 
 /// The objects of one database. It only reads, and any user may take it.
 pub fn schema_snapshot(session: &Session) -> Result<Snapshot> {

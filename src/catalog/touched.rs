@@ -8,7 +8,10 @@ use crate::connect::{Row, Session};
 use crate::error::Result;
 
 /// Catalogs whose rows are parts of another object: the catalog, then that object's catalog and OID.
-const PARTS: [(&str, &str, &str); 19] = [
+const PARTS: [(&str, &str, &str); 21] = [
+    // A TOAST table is named after its table's OID, and a composite type keeps its attributes in a relation.
+    ("pg_class", "'pg_class'", "substring(relname from '^pg_toast_([0-9]+)$')::oid"),
+    ("pg_attribute", "'pg_type'", "(select reltype from pg_class where oid = attrelid and relkind = 'c')"),
     ("pg_attribute", "'pg_class'", "attrelid"),
     ("pg_attrdef", "'pg_class'", "adrelid"),
     ("pg_index", "'pg_class'", "indexrelid"),
@@ -115,8 +118,7 @@ impl Touched {
         if self.is_wide || self.oids.is_empty() && self.locked.is_empty() {
             return Ok(snapshot);
         }
-        let affected = sources::all(session.major_version())
-            .filter(|source| self.classes.contains(source.catalog) || self.classes.contains(source.also_reads));
+        let affected = sources::all(session.major_version()).filter(|source| self.classes.contains(source.catalog));
         snapshot.objects = objects(session, affected, Some(&array(&self.oids)))?;
         if !self.locked.is_empty() {
             data::read(session, Some(&array(&self.locked)), &mut snapshot)?;
@@ -140,9 +142,8 @@ impl Touched {
             let telling = if catalog == "pg_depend" { "deptype not in ('n', 'p') and" } else { "" };
             // Subtransactions have later ids than their parent.
             let recent = format!("{telling} least(age(xmin), age(xmax)) <= {TRANSACTION_AGE}");
-            scans.extend(
-                owners.iter().map(|(class, oid)| format!("select {class}, {oid} from {catalog} where {recent}")),
-            );
+            let pairs: Vec<_> = owners.iter().map(|(class, oid)| format!("{class}, {oid}")).collect();
+            scans.push(format!("select {} from {catalog} where {recent}", pairs.join(", ")));
         }
         if self.is_wide {
             return Ok(());
@@ -165,8 +166,11 @@ impl Touched {
         }
         for row in session.rows(&query)? {
             self.is_wide |= row.text(0) == "row type";
-            self.classes.insert(row.text(0).to_owned());
-            self.oids.insert(row.number(1));
+            // A row can belong to two objects.
+            for at in [0, 2].into_iter().filter(|at| row.get(at + 1).is_some()) {
+                self.classes.insert(row.text(at).to_owned());
+                self.oids.insert(row.number(at + 1));
+            }
         }
         Ok(())
     }

@@ -12,8 +12,7 @@ const FIRST_USER_OID: u32 = 16384;
 #[derive(Clone, Copy)]
 pub(super) struct Source {
     pub catalog: &'static str,
-    /// Another catalog whose changes can alter these objects.
-    pub also_reads: &'static str,
+
     /// Replaces `catalog` in the `from` clause.
     from: &'static str,
     filter: &'static str,
@@ -24,8 +23,7 @@ pub(super) struct Source {
     includes_built_in: bool,
     /// The catalog and OID by which to tell that the object is part of an extension or of another object.
     part_of: Option<(&'static str, &'static str)>,
-    /// An OID that selects the object, as its own does.
-    also_selected_by: &'static str,
+
     kind: &'static str,
     column_number: &'static str,
     namespace: &'static str,
@@ -42,7 +40,7 @@ pub(super) struct Source {
 
 const SOURCE: Source = Source {
     catalog: "",
-    also_reads: "",
+
     from: "",
     filter: "true",
     is_shared: false,
@@ -50,7 +48,7 @@ const SOURCE: Source = Source {
     before_version: u32::MAX,
     includes_built_in: false,
     part_of: None,
-    also_selected_by: "",
+
     kind: "",
     column_number: "0",
     namespace: "",
@@ -84,10 +82,7 @@ impl Source {
         if !self.includes_built_in {
             conditions.push(format!("o.oid >= {FIRST_USER_OID}"));
         }
-        conditions.extend(is_narrow.then(|| match self.also_selected_by {
-            "" => "o.oid = any($1)".to_owned(),
-            other => format!("(o.oid = any($1) or {other} = any($1))"),
-        }));
+        conditions.extend(is_narrow.then(|| "o.oid = any($1)".to_owned()));
         // The offset keeps the planner from trying joins, which takes longer than the lookups.
         conditions.extend(self.part_of.map(|(catalog, oid)| {
             let internal = if catalog == "pg_class" { "" } else { ", 'i'" };

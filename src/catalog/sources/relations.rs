@@ -66,7 +66,6 @@ pub(super) const SOURCES: &[Source] = &[
             masked!("ftoptions"),
             ") from pg_foreign_table where ftrelid = o.oid)"
         ),
-        also_selected_by: "o.reltoastrelid",
         ..RELATION
     },
     Source {

@@ -31,8 +31,6 @@ pub(super) const SOURCES: &[Source] = &[
     },
     Source {
         catalog: "pg_type",
-        also_reads: "pg_class",
-        also_selected_by: "o.typrelid",
         part_of: Some(("pg_type", "o.oid")),
         kind: "case o.typtype when 'e' then 'enum' when 'd' then 'domain' else 'type' end",
         namespace: "o.typnamespace",
