@@ -27,7 +27,7 @@ fn two_servers_share_a_long_history_and_stop_at_its_first_failure() {
     for failing in [10, 60] {
         let body = |at: usize| match at {
             _ if at == failing => "drop table missing;".to_owned(),
-            _ if at % 2 == 0 => format!("create table t{at} ();"),
+            _ if at.is_multiple_of(2) => format!("create table t{at} ();"),
             _ => format!("grant select on t{} to stood_in;", at - 1),
         };
         let bodies: Vec<String> = (0..70).map(body).collect();
