@@ -15,6 +15,8 @@ use crate::sql::{self, Span, code_tokens};
 /// One run of a migration.
 #[derive(Debug, Clone, Default)]
 pub struct Attempt {
+    /// Just after its transaction began.
+    pub started: Option<Instant>,
     pub duration: Duration,
     /// The rows that each finished statement affected.
     pub counts: Vec<u64>,
@@ -31,7 +33,8 @@ pub struct Failure {
 
 /// Sends the migration's queries, in whatever transaction the session has open, up to the first error.
 pub(super) fn send(session: &Session, migration: &Migration) -> Result<Attempt> {
-    let (started, mut attempt) = (Instant::now(), Attempt::default());
+    let started = Instant::now();
+    let mut attempt = Attempt { started: Some(started), ..Attempt::default() };
     for query in &migration.queries {
         let sent = session.send(&migration.script.text()[query.clone()])?;
         attempt.duration = started.elapsed();

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::compare::{Reruns, rerun_faithfully};
 use super::failure::check_server_health;
@@ -15,6 +15,8 @@ use crate::error::Result;
 use crate::project::{Migration, Project};
 use crate::scratch::{Login, ServerInfo, ServerKind};
 
+/// Any sooner, and `now()` could round to the same `timestamp(3)` in two runs, as it never does in real ones.
+const RUN_SPACING: Duration = Duration::from_millis(1);
 /// From this many migrations on, two servers share the work.
 const FEWEST_TO_SHARE: usize = 60;
 /// The first server takes more than half, as the second has to apply those migrations too.
@@ -117,6 +119,9 @@ impl Pass<'_, '_> {
                 Ok(first) => first,
                 Err(halt) => return Ok(Some(halt)),
             };
+            std::thread::sleep(
+                first.started.map_or(Duration::ZERO, |first| RUN_SPACING.saturating_sub(first.elapsed())),
+            );
             let reruns = self.rerun(index, Some(&index) == wanted.last())?;
             let migration = &self.database.project.migrations[index];
             self.outcomes.push(Outcome::new(

@@ -43,3 +43,11 @@ fn two_servers_share_a_long_history_and_stop_at_its_first_failure() {
         }
     }
 }
+
+#[test]
+fn quick_runs_never_share_a_millisecond() {
+    let mut bodies = vec!["create table t (at timestamp(3) default now());"];
+    bodies.extend(["delete from t; insert into t default values;"; 40]);
+    let data = Sandbox::graphile(&bodies, "").data(&["validate-all", "--test"]);
+    assert!((1..=40).all(|at| data["migrations"][at]["test"]["verdict"] == "data-drift"));
+}
