@@ -72,9 +72,10 @@ fn with_no_server_the_diff_is_unverified_and_write_asks() {
 
 #[test]
 fn a_fix_that_fails_its_proof_is_withheld() {
-    // The model does not follow event triggers.
+    // The model does not look into the functions that an event trigger calls.
     let history = "create table log (tag text);
-        create function note() returns event_trigger language plpgsql as 'begin insert into log values (tg_tag); end';
+        create function write(tag text) returns void language sql as 'insert into log values (tag)';
+        create function note() returns event_trigger language plpgsql as 'begin perform write(tg_tag); end';
         create event trigger note on ddl_command_start execute function note();";
     let sandbox = Sandbox::graphile(&[history], "create table n ();\n");
     sandbox.run(&["fix", "--write"]).exits(1).says("withheld");

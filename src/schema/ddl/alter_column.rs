@@ -4,6 +4,7 @@ use super::tables::{constraints_of, including};
 use super::{cascades, set_options};
 use crate::schema::Cause;
 use crate::schema::model::{ConstraintKind, Id, Kind, Object, Use};
+use crate::schema::resolve::Address;
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, node_as, pg};
@@ -132,7 +133,9 @@ impl Run<'_, '_> {
         let Some(name) = &definition.type_name else { return Ok(()) };
         let table = self.model[column].parent;
         self.resolve_on(table, definition.raw_default.as_deref())?;
-        let (data_type, uses) = self.resolve(|references| references.type_name(name))?;
+        let (data_type, mut uses) = self.resolve(|references| references.type_name(name))?;
+        let collations = definition.coll_clause.iter().map(|clause| Address::listed(Kind::Collation, &clause.collname));
+        uses.extend(collations.filter_map(|name| self.scope().find(&name)).map(Use::normal));
         let is_fixed = |&id: &Id| {
             use Kind::{Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View};
             [Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View]

@@ -88,6 +88,10 @@ impl Run<'_, '_> {
         };
         targets.extend(key.and_then(|key| model[key].index()).into_iter().flat_map(|index| &index.columns));
         object.uses.extend(targets.into_iter().chain(key).chain([target]).map(Use::normal));
+        let is_deferred = |c: &pg::Constraint| c.contype() == pg::ConstrType::ConstrAttrDeferred;
+        if column.is_some_and(|column| each_as!(column.constraints, Constraint).any(|c| is_deferred(c))) {
+            object.set("deferrable", Some("deferred"));
+        }
         object.set("actions", Some(&[&*written.fk_upd_action, &written.fk_del_action].concat()));
         if let Detail::Constraint(constraint) = &mut object.detail {
             constraint.references = Some(target);

@@ -26,6 +26,11 @@ impl Run<'_, '_> {
         let is_input =
             |parameter: &pg::FunctionParameter| !matches!(parameter.mode(), Mode::FuncParamOut | Mode::FuncParamTable);
         let is_output = |mode| matches!(mode, Mode::FuncParamOut | Mode::FuncParamInout | Mode::FuncParamTable);
+        let results = parameters()
+            .zip(&types)
+            .filter(|(parameter, _)| is_output(parameter.mode()))
+            .filter_map(|(_, t)| t.clone());
+        let result_types = results.map(DataType::without_modifiers).collect();
         let signature =
             parameters().zip(types).filter(|(parameter, _)| is_input(parameter)).filter_map(|(_, t)| t).collect();
         let kind = if create.is_procedure { Kind::Procedure } else { Kind::Function };
@@ -39,6 +44,7 @@ impl Run<'_, '_> {
             standard_body: body.is_none(),
             parameters: parameters().filter(|parameter| is_input(parameter)).map(|p| parameter_of(p)).collect(),
             outputs: parameters().filter(|p| is_output(p.mode())).map(|p| p.name.as_str().into()).collect(),
+            result_types,
             variadic: parameters().any(|parameter| parameter.mode() == Mode::FuncParamVariadic),
             returns: returns.map(DataType::without_modifiers),
             returns_set: create.return_type.as_ref().is_some_and(|name| name.setof),
@@ -129,7 +135,7 @@ impl Run<'_, '_> {
         let pairs = || old.parameters.iter().zip(&new.parameters);
         let problem = if (&old.returns, old.returns_set) != (&new.returns, new.returns_set) && old.outputs.is_empty() {
             "change the return type"
-        } else if old.outputs.len() > 1 && old.outputs != new.outputs {
+        } else if old.outputs.len() > 1 && (&old.outputs, &old.result_types) != (&new.outputs, &new.result_types) {
             "change the result columns"
         } else if pairs().any(|(old, new)| !old.name.is_empty() && old.name != new.name) {
             "rename a parameter"

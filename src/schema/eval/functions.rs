@@ -1,7 +1,7 @@
 //! Function calls: the project's own, and the built-in ones that guards and backfills use.
 
 use super::casts::array_items;
-use crate::schema::model::{DataType, Kind, Symbol, Value};
+use crate::schema::model::{ConstraintKind, DataType, Kind, Symbol, Value};
 use crate::schema::resolve::{Address, Scope};
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::{self, pg};
@@ -92,6 +92,11 @@ impl Run<'_, '_> {
         if Self::is_aggregate(call) {
             return self.aggregate(name, call);
         }
+        if let ("enum_range", [only]) = (name, &call.args[..])
+            && let Some(labels) = self.labels_of(only)
+        {
+            return Ok(labels);
+        }
         let for_effect = std::mem::take(&mut self.evaluation.for_effect);
         let arguments = self.values(&call.args);
         self.evaluation.for_effect = for_effect;
@@ -128,6 +133,12 @@ impl Run<'_, '_> {
 
     pub(super) fn current_schema(&self) -> Value {
         self.scope().creation_schema().map_or(Value::Null, |schema| Value::Text(self.model[schema].name.clone()))
+    }
+
+    /// The labels of the enum that an expression is cast to.
+    fn labels_of(&self, typed: &pg::Node) -> Option<Value> {
+        let id = self.scope().data_type(ast::node_as!(typed, TypeCast)?.type_name.as_ref()?).definition()?;
+        Some(Value::Array(self.model[id].labels()?.iter().cloned().map(Value::Text).collect()))
     }
 
     /// Functions that change or read the session, a sequence or the clock.
@@ -181,6 +192,19 @@ impl Run<'_, '_> {
             },
             ("pg_get_function_identity_arguments" | "oidvectortypes", [Value::Object(id)]) => {
                 Value::text(&self.model.signature_text(*id))
+            }
+            ("col_description", [Value::Object(table), Value::Int(number)]) => {
+                let column = self.model.columns(*table).nth(usize::try_from(*number).ok()?.checked_sub(1)?)?;
+                self.model[column].property("comment").map_or(Value::Null, Value::text)
+            }
+            ("pg_get_constraintdef", [Value::Object(id), ..]) => {
+                let key = self.model[*id].constraint()?;
+                let columns: Vec<&str> = key.columns.iter().map(|&column| &*self.model[column].name).collect();
+                Value::text(&match key.kind {
+                    ConstraintKind::Unique => format!("UNIQUE ({})", columns.join(", ")),
+                    ConstraintKind::PrimaryKey => format!("PRIMARY KEY ({})", columns.join(", ")),
+                    _ => return None,
+                })
             }
             ("obj_description", [Value::Object(id), ..]) => {
                 self.model[*id].property("comment").map_or(Value::Null, Value::text)

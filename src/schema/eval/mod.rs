@@ -16,6 +16,7 @@ mod strings;
 
 pub use binding::{Binding, Cells};
 pub use casts::{array_items, parse_boolean};
+pub use sources::conjuncts;
 
 use super::model::{Id, Name, Origin, Row, Symbol, Value};
 

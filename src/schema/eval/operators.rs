@@ -40,6 +40,10 @@ impl Run<'_, '_> {
                 if matches!(kind, K::AexprBetween | K::AexprBetweenSym) { within } else { not(within) }
             }
             _ if operator == "||" && is_json(&operation.rexpr, &right) => repeatable(operator, &left, &[right]),
+            // Scaling down and up again only rounds.
+            _ if !left.is_known() && scales_back(operator, &operation.lexpr) => {
+                Value::doubtful(operator, &[left, right])
+            }
             _ if operation.lexpr.is_none() && operator != "-" => Value::doubtful(operator, &[right]),
             _ => self.binary(operator, &left, &right),
         })
@@ -77,6 +81,7 @@ impl Run<'_, '_> {
                 self.matches(operator, left, right).unwrap_or_else(|| condition(operator, &both()))
             }
             ("+" | "-" | "*" | "/" | "%", ..) => arithmetic(operator, left, right),
+            ("#" | "^" | "<<" | ">>", _, Value::Int(_)) => Value::derived(operator, &both()),
             ("#-" | "|" | "&", ..) => repeatable(operator, left, std::slice::from_ref(right)),
             _ => Value::doubtful(operator, &both()),
         }
@@ -129,6 +134,11 @@ pub fn equals(left: &Value, right: &Value) -> Value {
             } else {
                 not(open.clone())
             }
+        }
+        (Value::Text(name), Value::Symbol(part)) | (Value::Symbol(part), Value::Text(name))
+            if **name == part.hole() =>
+        {
+            Value::Bool(true)
         }
         _ if left.is_known() && right.is_known() => Value::Bool(false),
         _ if this.random || that.random => Value::Bool(false),
@@ -222,6 +232,12 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Value {
         _ if removes_key || operator == "%" => repeatable(operator, left, std::slice::from_ref(right)),
         _ => Value::derived(operator, &[left.clone(), right.clone()]),
     }
+}
+
+fn scales_back(operator: &str, operand: &Option<Box<pg::Node>>) -> bool {
+    let is_inverse = |inner: &pg::AExpr| matches!((operator, ast::last_name(&inner.name)), ("*", "/") | ("/", "*"));
+    matches!(operator, "*" | "/")
+        && ast::contains(operand, |node| matches!(node, NodeEnum::AExpr(inner) if is_inverse(inner)))
 }
 
 /// Whether the right side of `||` is a JSON object, which merges instead of piling up.

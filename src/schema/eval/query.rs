@@ -118,7 +118,7 @@ impl Run<'_, '_> {
         };
         let tuples = self.join_all(&select.from_clause, &select.where_clause)?;
         let groups = match select.group_clause[..] {
-            [] if Self::aggregates(targets) => vec![(Tuple::default(), tuples)],
+            [] if Self::aggregates(targets) || select.having_clause.is_some() => vec![(Tuple::default(), tuples)],
             [] => tuples.into_iter().map(|tuple| (tuple, Vec::new())).collect(),
             // Which rows share a group is not worked out.
             _ => {

@@ -185,7 +185,7 @@ impl Run<'_, '_> {
     }
 }
 
-fn conjuncts(filter: Option<&NodeEnum>) -> Vec<&NodeEnum> {
+pub fn conjuncts(filter: Option<&NodeEnum>) -> Vec<&NodeEnum> {
     match filter {
         Some(NodeEnum::BoolExpr(all)) if all.boolop() == pg::BoolExprType::AndExpr => {
             all.args.iter().flat_map(|part| conjuncts(part.tree())).collect()

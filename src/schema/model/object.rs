@@ -143,6 +143,7 @@ pub struct Routine {
     /// The input parameters, in the order of the signature.
     pub parameters: Vec<Parameter>,
     pub outputs: Vec<Name>,
+    pub result_types: Vec<DataType>,
     pub variadic: bool,
     pub returns: Option<DataType>,
     pub returns_set: bool,

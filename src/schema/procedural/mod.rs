@@ -73,8 +73,11 @@ impl Run<'_, '_> {
         let object = self.model[id].clone();
         let opaque = Value::doubtful(&object.name, &arguments);
         let Some(routine) = object.routine() else { return Ok(opaque) };
-        // Only a volatile routine can change anything, and others are worth running only on known values.
-        if routine.volatility != Volatility::Volatile && !arguments.iter().all(Value::is_known) {
+        // Only a volatile routine can change anything, and other PL/pgSQL is worth running only on known values.
+        if routine.volatility != Volatility::Volatile
+            && &*routine.language != "sql"
+            && !arguments.iter().all(Value::is_known)
+        {
             return Ok(opaque);
         }
         let program = self

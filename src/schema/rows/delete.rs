@@ -6,23 +6,28 @@ use super::batches::batch_of;
 use super::triggers::{DELETE, Timing};
 use super::update::Effect;
 use super::{Target, is_earlier};
-use crate::schema::Cause;
 use crate::schema::eval::{Presence, Rows, Tuple};
-use crate::schema::model::{Id, Kind, Row, Sample};
+use crate::schema::model::{Id, Kind, Origin, Row, Sample};
 use crate::schema::run::{Certainty, Outcome, Run};
+use crate::schema::{Cause, Failure};
 use crate::sql::ast::{each_as, pg};
 
 impl Run<'_, '_> {
     pub fn delete(&mut self, delete: &pg::DeleteStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&delete.relation) else { return Ok(Rows::default()) };
         self.report_batch(target.table, batch_of(&delete.relation, &delete.where_clause));
-        let removed = self.delete_rows(&target, &|run| run.matching(&delete.using_clause, &delete.where_clause))?;
+        let mut removed = Vec::new();
+        for table in self.model.with_descendants(target.table) {
+            let matching = |run: &mut Self| run.matching(&delete.using_clause, &delete.where_clause);
+            removed.extend(self.delete_rows(&Target { table, ..target }, &matching)?);
+        }
         self.fire(target.table, Timing::Statement, DELETE, None, None);
         self.returning(&delete.returning_clause, removed)
     }
 
     pub fn truncate(&mut self, truncate: &pg::TruncateStmt) -> Outcome {
-        let mut tables = self.require_relations(each_as!(truncate.relations, RangeVar))?;
+        let named = self.require_relations(each_as!(truncate.relations, RangeVar))?;
+        let mut tables: Vec<Id> = named.into_iter().flat_map(|table| self.model.with_descendants(table)).collect();
         let mut next = 0;
         while let Some(&table) = tables.get(next) {
             next += 1;
@@ -79,20 +84,18 @@ impl Run<'_, '_> {
         sample.overflowed &= !sample.rows.is_empty();
         self.store(target.table, sample);
         for row in gone {
-            self.cascade(target.table, &row);
+            self.cascade(target.table, &row)?;
             self.fire(target.table, Timing::After, DELETE, Some(row), None);
         }
         Ok(removed)
     }
 
-    /// `ON DELETE CASCADE`, for the rows that the migration inserted.
-    fn cascade(&mut self, table: Id, parent: &Row) {
+    /// What foreign keys do about a deleted row, for the rows that the migration inserted.
+    fn cascade(&mut self, table: Id, parent: &Row) -> Outcome {
         for key in self.foreign_keys_to(table) {
             let object = &self.model[key];
             let first = object.constraint().and_then(|key| key.columns.first().copied());
-            let Some(column) = first.filter(|_| object.property("actions").is_some_and(|on| on.ends_with('c'))) else {
-                continue;
-            };
+            let Some((column, actions)) = first.zip(object.property("actions")) else { continue };
             let targets: Vec<Id> =
                 object.uses.iter().map(|used| used.on).filter(|&id| self.model[id].parent == table).collect();
             let refers = |row: &mut Arc<Row>| {
@@ -100,11 +103,17 @@ impl Run<'_, '_> {
             };
             let (child, mut sample) = (object.parent, Sample::clone(&self.sample(object.parent)));
             let gone: Vec<_> = sample.rows.extract_if(.., refers).collect();
-            if !gone.is_empty() {
+            let refuses = actions.ends_with(['a', 'r']) && object.property("deferrable").is_none() && child != table;
+            if refuses && gone.iter().any(|row| row.origin == Origin::Inserted) && self.is_rerun() {
+                let message = format!("its own rows in {} now refer to what it deletes", self.model.label(child));
+                return Err(self.raise(Failure::new("23503", Cause::Blocked, message)));
+            }
+            if actions.ends_with('c') && !gone.is_empty() {
                 self.store(child, Sample { deleted_at: Some((self.step(), false)), ..sample });
-                gone.iter().for_each(|row| self.cascade(child, row));
+                gone.iter().try_for_each(|row| self.cascade(child, row))?;
             }
         }
+        Ok(())
     }
 
     fn foreign_keys_to(&self, table: Id) -> Vec<Id> {

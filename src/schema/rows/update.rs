@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::batches::batch_of;
 use super::triggers::{Timing, UPDATE};
 use super::{MAX_ROWS, Target, is_earlier, written};
-use crate::schema::eval::{Presence, Rows, Tuple};
+use crate::schema::eval::{Binding, Cells, Presence, Rows, Tuple, conjuncts};
 use crate::schema::model::{Id, Row, Sample, Symbol, Value};
 use crate::schema::resolve::{column_name, fingerprint};
 use crate::schema::run::{Certainty, Outcome, Run};
-use crate::sql::ast::{self, AsTree, NodeEnum, each_as, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
 /// How many open conditions one inserted row is taken to meet.
 const MAX_CHOICES: usize = 16;
@@ -25,11 +25,13 @@ pub(super) enum Effect {
 impl Run<'_, '_> {
     pub fn update(&mut self, update: &pg::UpdateStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&update.relation) else { return Ok(Rows::default()) };
-        let touched =
-            self.rewrite(&target, true, &|run| match run.matching(&update.from_clause, &update.where_clause)? {
-                Ok(tuple) => run.assigned(target.table, &update.target_list, tuple),
-                Err(effect) => Ok(effect),
-            })?;
+        let touched = self.rewrite(&target, true, &|run| match run
+            .matching(&update.from_clause, &update.where_clause)?
+        {
+            Ok(tuple) => run
+                .seeing(&[pinned(&update.where_clause)], |run| run.assigned(target.table, &update.target_list, tuple)),
+            Err(effect) => Ok(effect),
+        })?;
         self.fire(target.table, Timing::Statement, UPDATE, None, None);
         let assigns =
             |node: &NodeEnum| each_as!(update.target_list, ResTarget).any(|set| column_name(node) == Some(&set.name));
@@ -214,6 +216,18 @@ impl Run<'_, '_> {
         }
         Some(new)
     }
+}
+
+/// The values that a filter such as `a = 10` shows its row to have.
+fn pinned(filter: &Option<Box<pg::Node>>) -> Binding {
+    let pin = |part: &NodeEnum| {
+        let equality =
+            node_as!(part, AExpr).filter(|e| e.kind() == pg::AExprKind::AexprOp && ast::last_name(&e.name) == "=")?;
+        let is_plain =
+            node_as!(&equality.lexpr, ColumnRef)?.fields.len() == 1 && node_as!(&equality.rexpr, AConst).is_some();
+        Some((column_name(&equality.lexpr).filter(|_| is_plain)?.into(), Value::text(&ast::constant(&equality.rexpr)?)))
+    };
+    Binding { alias: "".into(), cells: Cells::Computed(conjuncts(filter.tree()).into_iter().filter_map(pin).collect()) }
 }
 
 fn choosing(row: &Row, condition: Symbol) -> Arc<Row> {

@@ -2,7 +2,7 @@
 
 use super::{Certainty, Outcome, Run};
 use crate::schema::eval::Rows;
-use crate::schema::model::{Change, Kind, Mark};
+use crate::schema::model::{Change, Kind, Mark, Routine};
 use crate::schema::resolve::{Address, Scope};
 use crate::schema::{Step, model::Id};
 use crate::sql::Statement;
@@ -59,7 +59,10 @@ impl Run<'_, '_> {
                 explain.query.tree().map(|query| self.statement(query, text, None)).transpose()?;
             }
             N::DoStmt(_) => self.do_block(tree, text, anchor)?,
-            _ => self.definition(tree, text)?,
+            _ => {
+                self.definition(tree, text)?;
+                self.note_event_triggers(tree);
+            }
         }
         Ok(Rows::default())
     }
@@ -124,6 +127,26 @@ impl Run<'_, '_> {
                 }
                 Ok(())
             }
+        }
+    }
+
+    /// Event triggers are not run, so one that can refuse or record a definition leaves its rerun open.
+    fn note_event_triggers(&mut self, tree: &N) {
+        if !self.is_rerun() || leaves_no_trace(tree) || matches!(tree, N::VariableSetStmt(_) | N::TransactionStmt(_)) {
+            return;
+        }
+        let model = &*self.model;
+        let acts = |routine: &Routine| {
+            ["raise exception", "insert into"].iter().any(|words| routine.body.to_lowercase().contains(words))
+        };
+        let is_active = |&id: &Id| {
+            model[id].property("firing").is_none()
+                && !self.started.precedes(id)
+                && model[id].uses.iter().any(|used| model[used.on].routine().is_some_and(|routine| acts(routine)))
+        };
+        let active = model.children_of_kind(Id::ROOT, Kind::EventTrigger).find(is_active).map(|id| model.label(id));
+        if let Some(trigger) = active {
+            self.unknown(format!("{trigger} may refuse or record it"));
         }
     }
 

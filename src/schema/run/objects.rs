@@ -222,7 +222,7 @@ impl Run<'_, '_> {
             let is_variable = |name: &str| self.is_variable(name);
             let mut references = References::new(self.scope(), &is_variable);
             let result = collect(&mut references);
-            let References { used, missing, typed, misfits, .. } = references;
+            let References { used, missing, typed, misfits, ambiguous, .. } = references;
             let mark = self.model.mark();
             missing.into_iter().try_for_each(|missing| self.account_for(missing))?;
             rounds += 1;
@@ -233,6 +233,13 @@ impl Run<'_, '_> {
                 let sqlstate = if value.starts_with('\'') { "22P02" } else { "42883" };
                 let message = format!("{value} does not suit the type {data_type}");
                 self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, message))?;
+            }
+            for name in ambiguous {
+                self.object_if_new(Failure::new(
+                    "42702",
+                    Cause::UsesMissing,
+                    format!("more than one table now has a column {name}"),
+                ))?;
             }
             for (column, category) in typed {
                 let (table, name) = (&self.model[self.model[column].parent].name, &self.model[column].name);

@@ -51,6 +51,7 @@ pub static CATALOGS: &[Catalog] = &[
         ("attidentity", Computed(|s, e| column(s, e).and(code(s, e, "identity", "")))),
         ("attgenerated", Computed(|s, e| Some(Value::text(if column(s, e)?.generated { "s" } else { "" })))),
     ]),
+    catalog("pg_attrdef", of!(Default), &[("adrelid", Host), ("adnum", Computed(|s, e| column_number(s, s.model[e.id].parent)))]),
     catalog("pg_constraint", of!(Constraint), &[
         ("oid", Oid), ("conname", Name), ("connamespace", Namespace), ("conrelid", Host), ("contypid", Host),
         ("contype", Computed(constraint_letter)), ("condeferrable", Has("deferrable")),

@@ -81,7 +81,8 @@ impl Run<'_, '_> {
         self.evaluation.read_catalog = true;
         let known: Vec<(Field, Value)> = hints.iter().filter_map(|hint| self.equality(catalog, alias, hint)).collect();
         let model = &*self.model;
-        let parts = |host: Id| model.children(host).chain(model.indexes(host));
+        let defaults = |host: Id| model.columns(host).filter_map(|column| model.default_of(column));
+        let parts = |host: Id| model.children(host).chain(model.indexes(host)).chain(defaults(host));
         let candidates = |(field, value): &(Field, Value)| -> Option<(u8, Vec<Id>)> {
             Some(match (field, value) {
                 (Field::Oid, Value::Object(id)) => (0, vec![*id]),

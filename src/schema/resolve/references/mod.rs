@@ -20,6 +20,8 @@ pub struct References<'a> {
     pub typed: Vec<(Id, Category)>,
     /// Literals that the type they meet does not accept, each with that type's name.
     pub misfits: Vec<(String, String)>,
+    /// Column names that more than one table in sight has.
+    pub ambiguous: Vec<Name>,
     /// Literals that are read as an enum, each with that enum.
     pub labels: Vec<(Id, String)>,
 }
@@ -49,8 +51,19 @@ struct Source {
 
 impl<'a> References<'a> {
     pub fn new(scope: Scope<'a>, is_variable: &'a dyn Fn(&str) -> bool) -> Self {
-        let (used, missing, typed, misfits, labels) = Default::default();
-        Self { scope, is_variable, levels: vec![Vec::new()], ctes: Vec::new(), used, missing, typed, misfits, labels }
+        let (used, missing, typed, misfits, ambiguous, labels) = Default::default();
+        Self {
+            scope,
+            is_variable,
+            levels: vec![Vec::new()],
+            ctes: Vec::new(),
+            used,
+            missing,
+            typed,
+            misfits,
+            ambiguous,
+            labels,
+        }
     }
 
     /// Brings a relation's columns into sight, for the expressions that follow.
@@ -142,6 +155,9 @@ impl<'a> References<'a> {
         let sources = || self.levels.iter().rev().flatten();
         for source in sources() {
             if let Some(column) = source.relation.and_then(|relation| model.column(relation, name)) {
+                let level = self.levels.iter().find(|level| level.iter().any(|other| std::ptr::eq(other, source)));
+                let mut rivals = level.into_iter().flatten().filter_map(|other| model.column(other.relation?, name));
+                self.ambiguous.extend(rivals.any(|rival| rival != column).then(|| name.into()));
                 self.used.push(column);
                 return (Some(column), model[column].data_type().cloned());
             }

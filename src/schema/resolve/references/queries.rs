@@ -80,6 +80,7 @@ impl References<'_> {
         }
         select.from_clause.iter().for_each(|item| self.source(item));
         let (outputs, open) = self.outputs(&select.target_list);
+        self.grouping_keys(select);
         self.operand(&select.where_clause);
         self.visit(&select.having_clause);
         // These clauses may also name an output.
@@ -88,6 +89,24 @@ impl References<'_> {
             self.visit_all(clause);
         }
         (outputs, open)
+    }
+
+    /// Selecting a column that is not grouped rests on the table's primary key.
+    fn grouping_keys(&mut self, select: &pg::SelectStmt) {
+        let model = self.scope.model;
+        let grouped: Vec<&str> = select.group_clause.iter().filter_map(column_name).collect();
+        let mut selected = each_as!(select.target_list, ResTarget).filter_map(|target| column_name(&target.val));
+        let Some(loose) = selected.find(|name| !grouped.is_empty() && !grouped.contains(name)) else { return };
+        let tables = self.levels.last().into_iter().flatten().filter_map(|source| source.relation);
+        let is_grouped = |&key: &Id| {
+            model[key].constraint().is_some_and(|key| key.columns.iter().all(|&id| grouped.contains(&&*model[id].name)))
+        };
+        self.used.extend(
+            tables
+                .filter(|&table| model.column(table, loose).is_some())
+                .filter_map(|table| model.primary_key(table))
+                .filter(is_grouped),
+        );
     }
 
     fn with(&mut self, clause: &Option<pg::WithClause>) {
