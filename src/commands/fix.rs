@@ -40,8 +40,10 @@ pub struct FixResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProofState {
     NotAsked,
-    /// There was no server, or the original does not get through its first run.
+    /// There was no server that could run it.
     Impossible,
+    /// The original or its history does not get through its first run.
+    FailsFirst,
     Run,
 }
 
@@ -69,8 +71,11 @@ pub fn verified(context: Context, project: &Project, index: usize, style: Style)
     match proof.verdict {
         ProofVerdict::Unproven(failure) => {
             let place = &failure.place;
-            rewrite.warnings.push(format!("Not verified: {}:{}: {}", place.file, place.line, failure.message));
-            state = ProofState::Impossible;
+            rewrite.warnings.push(format!(
+                "Not verified, because a first run fails. {}:{}: {}",
+                place.file, place.line, failure.message
+            ));
+            (rewrite.complete, state) = (false, ProofState::FailsFirst);
         }
         ProofVerdict::Wrong(why) if is_changed => {
             rewrite.withhold(format!("The rewrite failed its proof and is withheld. {why}"))
@@ -107,6 +112,10 @@ pub fn check_writable(project: &Project, index: usize) -> Result<()> {
 pub fn write(project: &Project, index: usize, result: &mut FixResult) -> Result<()> {
     check_writable(project, index)?;
     if result.changed.is_empty() {
+        return Ok(());
+    }
+    if result.proof == ProofState::FailsFirst {
+        result.warnings.push("Nothing was written. Mend the first run, and fix it again.".to_owned());
         return Ok(());
     }
     if result.proof == ProofState::Impossible {

@@ -31,6 +31,8 @@ use plan::{Change, Plan};
 use search::Search;
 pub use undo::Undo;
 
+const NOTHING_TO_UNDO: &str = "Nothing here can be undone safely by dropping it, so the guard style was used.";
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Style {
@@ -108,8 +110,18 @@ pub fn rewrite(project: &Project, index: usize, style: Style, cache: &Cache) -> 
         let silenced = silenced(&original, index, cache);
         let is_exempt = |fault: &Event| silenced.contains(&fault.site.statement);
         let has_faults = original.simulation.faults().any(|fault| !is_exempt(fault));
-        let found = has_faults.then(|| Search::run(&original, model, plan, &is_exempt)).flatten();
-        conclude(&original, index, model, found.map(|(plan, _)| plan.changes(&original)).unwrap_or_default())
+        let mut attempt = |plan| {
+            let found = has_faults.then(|| Search::run(&original, model, plan, &is_exempt)).flatten();
+            conclude(&original, index, model, found.map(|(plan, _)| plan.changes(&original)).unwrap_or_default())
+        };
+        let undone = plan.prelude.is_some().then(|| attempt(plan)).filter(|rewrite| rewrite.complete);
+        undone.unwrap_or_else(|| {
+            let mut guarded = attempt(Plan::default());
+            guarded
+                .warnings
+                .extend((style == Style::Undo && guarded.fixed.is_some()).then(|| NOTHING_TO_UNDO.to_owned()));
+            guarded
+        })
     })
     .unwrap_or_else(|error| left_alone(vec![error.finding(script)]))
 }

@@ -5,7 +5,7 @@ use super::original::Original;
 use super::plan::Change;
 use super::{Confidence, undo};
 use crate::schema::{Id, Idiom, Kind, Mark, Model, Scope, What};
-use crate::sql::ast::NodeEnum;
+use crate::sql::ast::{self, NodeEnum};
 
 const COMMENT: &str = "Undo what this migration creates, so that every edit takes effect on the next run.";
 
@@ -25,8 +25,21 @@ pub fn prelude(original: &Original, model: &Model, start: Mark) -> Option<Change
     };
     let is_shared = |id: Id| matches!(model[id].kind, Kind::Role | Kind::Database | Kind::Tablespace | Kind::Extension);
     let may_be_older = |id: Id| (model.open || model[id].kind == Kind::Schema) && has_guard(original, &model[id].name);
-    let may_drop =
-        |id: Id| !model.is_temporary(id) && !is_shared(id) && !model.ancestry(id).any(was_taken) && !may_be_older(id);
+    // Once old data is gone, a new table or column may hold the only copy of it.
+    let holds_data = |id: Id| matches!(model[id].kind, Kind::Table | Kind::Column | Kind::MaterializedView);
+    let deletes =
+        |node: &NodeEnum| matches!(node, NodeEnum::DeleteStmt(_) | NodeEnum::TruncateStmt(_) | NodeEnum::MergeStmt(_));
+    let is_stored = |id: Id| model.relation_of(id).is_some_and(|table| model[table].kind == Kind::Table);
+    let removes_data = changes.iter().any(|change| {
+        change.before.is_some() && model[change.id].dropped && holds_data(change.id) && is_stored(change.id)
+    }) || original.recorded.values().any(|statement| ast::contains(&statement.tree, deletes));
+    let may_drop = |id: Id| {
+        !model.is_temporary(id)
+            && !is_shared(id)
+            && !model.ancestry(id).any(was_taken)
+            && !may_be_older(id)
+            && !(removes_data && holds_data(id))
+    };
     let drops = undo::drops(Naming { model, implied: &implied }, &changes, may_drop);
 
     let sets_session = |tree: &NodeEnum| matches!(tree, NodeEnum::VariableSetStmt(_) | NodeEnum::TransactionStmt(_));

@@ -78,7 +78,6 @@ impl<'a> Search<'a> {
         let drops_old_data = |site: &&Site| {
             let statement = self.original.recorded.get(&site.span.start);
             statement.is_some_and(|statement| statement.witnesses.iter().any(|witness| witness.finds))
-                && self.plan.prelude.is_none()
         };
         let loss = |site: &Site| Event { site: site.clone(), what: What::Drifts(Drift::Schema, String::new()) };
         let refill = |site: &Site| Event { site: site.clone(), what: What::Drifts(Drift::Rewrites, String::new()) };

@@ -73,6 +73,23 @@ impl Outcome {
                 self.test.passed = false;
             }
         }
+        let doubts = analysis
+            .idempotency
+            .issues
+            .iter()
+            .filter(|finding| finding.issue == "unanalyzed_statement" && finding.message.contains("it may be"));
+        for doubt in doubts.filter(|doubt| !self.exercise.met_rows(migration, &doubt.place)) {
+            let message =
+                format!("{}. The runs met no rows here, so that is still open", doubt.message.trim_end_matches('.'));
+            let fix = Some("Load rows with --seed FILE.".to_owned());
+            self.findings.push(Finding {
+                issue: MET_NO_ROWS.into(),
+                severity: Severity::Warning,
+                message,
+                fix,
+                ..doubt.clone()
+            });
+        }
     }
 
     /// After a failing rerun, adds what else the analyzer expects, so that nobody has to fix one run at a time.

@@ -144,3 +144,17 @@ fn names_that_need_quotes_stay_text() {
     ]);
     assert!(fixed_in(&sandbox, &[]).starts_with("do $guard$ begin"));
 }
+
+#[test]
+fn the_undo_style_never_drops_the_only_copy_of_old_data() {
+    for removal in
+        ["drop table users", "alter table users drop email", "truncate users", "delete from users where id < 5"]
+    {
+        let migration = format!(
+            "create table copy (id int, email text);\ninsert into copy select id, email from users;\n{removal};\n"
+        );
+        let sandbox = Sandbox::graphile(&[USERS, "insert into users values (1, 'a');"], &migration);
+        let text = fixed_in(&sandbox, &["--style", "undo"]);
+        assert!(!text.contains("drop table if exists copy"), "{text}");
+    }
+}

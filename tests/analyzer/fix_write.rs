@@ -92,3 +92,12 @@ fn standard_input_is_filtered() {
     let broken = sandbox.run_with_input(&["fix", "-"], "creat table n ();").exits(1).says("unexpected token 'creat'");
     assert_eq!(broken.stdout, "creat table n ();");
 }
+
+#[test]
+fn a_migration_whose_first_run_fails_is_not_called_fixed() {
+    for sql in ["create table n (a nosuch);", "create table if not exists n (a nosuch);"] {
+        let sandbox = Sandbox::graphile(&[], sql);
+        sandbox.run(&["fix", "--write"]).exits(1).says("Not fixed: a first run fails");
+        assert_eq!(sandbox.read(CURRENT), sql);
+    }
+}

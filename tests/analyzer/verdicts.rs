@@ -97,3 +97,31 @@ fn the_safe_patterns_are_listed() {
     assert_eq!(each(patterns, "pattern"), expected);
     assert_eq!(each(patterns, "line"), ["1", "2", "3", "4", "5", "6"]);
 }
+
+#[test]
+fn a_copy_that_is_made_afresh_loses_the_rows_that_were_moved_into_it() {
+    for removal in ["truncate t", "delete from t where a < 5"] {
+        let migration = format!("drop table if exists old;\ncreate table old as select * from t;\n{removal};");
+        let result = &Sandbox::graphile(&["create table t (a int);"], &migration).data(&["analyze"])["idempotency"];
+        assert_eq!(each(&result["issues"], "rerun"), ["data-drift"], "{removal}");
+    }
+}
+
+#[test]
+fn a_mistyped_table_in_the_projects_own_schema_is_named() {
+    let found =
+        issues("create schema app; create table app.posts (a int);", "create index if not exists i on app.post (a);");
+    assert!(found[0].0 == "first_run_failure" && found[0].2.contains("app.post does not exist"), "{found:?}");
+}
+
+#[test]
+fn a_doubt_that_no_row_settled_stays_a_warning_in_a_test() {
+    let sandbox = Sandbox::graphile(&["create table t (a int);"], "update t set a = a + 1000 where a > 5;");
+    sandbox.run(&["test"]).exits(0).says("that is still open");
+}
+
+#[test]
+fn impact_copes_with_a_generation_expression_that_cannot_be_put_back() {
+    let history = "create table t (a int, b int generated always as (a * 2) stored);";
+    Sandbox::graphile(&[history], "alter table t alter b drop expression;").data(&["impact"]);
+}

@@ -1,6 +1,6 @@
 //! A project whose targets are a server of the test's own.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use pgtwice::scratch::{Login, Scratch, ServerOptions, Servers};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::support::{BINARY, Ran, Sandbox};
+use crate::support::{BINARY, Ran, Sandbox, programs_of};
 
 pub static SERVERS: LazyLock<Servers> = LazyLock::new(|| {
     Servers::new(ServerOptions { pg_bin: std::env::var_os("PGTWICE_PG_BIN").map(PathBuf::from), ..Default::default() })
@@ -75,7 +75,7 @@ impl Real {
 
     /// What `pg_dump` prints, with its lines sorted, as rows have no order.
     pub fn dump(&self) -> Vec<String> {
-        let mut pg_dump = Command::new(Path::new(&self.server.info().location).join("pg_dump"));
+        let mut pg_dump = Command::new(programs_of(&*self.server).join("pg_dump"));
         let dump = Ran::of(pg_dump.arg(self.address.secret_url()), "").exits(0).stdout;
         let is_stable = |line: &&str| !line.contains("restrict ") && !line.contains("pg_catalog.setval");
         let mut lines: Vec<String> = dump.lines().filter(is_stable).map(str::to_owned).collect();

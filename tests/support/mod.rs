@@ -171,3 +171,8 @@ pub fn each(list: &Value, field: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
 }
+
+/// The folder of a local server's programs. Its own location may hold links to only some of them.
+pub fn programs_of(server: &dyn pgtwice::scratch::Scratch) -> PathBuf {
+    Path::new(&server.info().location).join("postgres").canonicalize().unwrap().with_file_name("")
+}

@@ -18,7 +18,7 @@ use pgtwice::runner::Context;
 use pgtwice::scratch::{Login, Scratch, ServerOptions, Servers};
 use tokio_util::sync::CancellationToken;
 
-use crate::support::Ran;
+use crate::support::{Ran, programs_of};
 
 /// For calls into the library, on the server that the binary would choose.
 pub fn context() -> Context<'static> {
@@ -51,8 +51,7 @@ impl Server {
         fs::write(admin.value("show hba_file").unwrap(), "local all postgres trust\nlocal all all scram-sha-256\n")
             .unwrap();
         admin.execute("select pg_reload_conf()").unwrap();
-        let binaries = Path::new(&scratch.info().location).join("postgres").canonicalize().unwrap().with_file_name("");
-        Self { admin, address, binaries, _scratch: scratch }
+        Self { admin, address, binaries: programs_of(&*scratch), _scratch: scratch }
     }
 
     pub fn url(&self) -> String {

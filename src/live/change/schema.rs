@@ -59,8 +59,10 @@ pub fn rehearse(
     let rollback = rehearsal.rollback;
     let restarts = admitted.statements.iter().any(|sql| code_tokens(sql).iter().any(|token| token.is("restart")));
     let lost = rollback.unrecoverable.iter().map(|loss| format!("nothing brings back {loss}"));
-    let differing =
-        rollback.differences.iter().map(|difference| format!("its undo leaves a {}", difference.headline()));
+    let differing = rollback
+        .differences
+        .iter()
+        .map(|difference| format!("its undo leaves a difference: {}", difference.headline()));
     proposal
         .irreversible_because
         .extend(lost.chain(differing).chain(restarts.then(|| "it restarts a sequence".to_owned())));

@@ -39,12 +39,17 @@ pub fn summary(project: &Project, result: &FixResult, is_applied: bool) -> Strin
     let changes = count(result.suggestions.len() - of(Confidence::Low).count(), "change");
     let proof = if result.proof == ProofState::Run { "Verified on PostgreSQL." } else { "Unverified." };
     let outcome = match (result.changed.is_empty(), result.complete) {
+        _ if result.proof == ProofState::FailsFirst => paint(BAD, "Not fixed: a first run fails."),
         (true, true) => paint(GOOD, "Nothing to fix."),
         (true, false) => paint(BAD, "Not fixed."),
         (false, true) => format!("{} {proof}", paint(GOOD, format!("Safe to run again after {changes}."))),
         (false, false) => format!("{} {proof}", paint(CAUTION, format!("Only partly fixed by {changes}."))),
     };
-    let next = if is_applied || result.changed.is_empty() { "" } else { " Add --write to apply." };
+    let next = if is_applied || result.changed.is_empty() || result.proof == ProofState::FailsFirst {
+        ""
+    } else {
+        " Add --write to apply."
+    };
     [
         if result.changed.is_empty() { String::new() } else { "\n".to_owned() },
         bullets("Worth a look", &of(Confidence::Medium).map(explained).collect::<Vec<_>>()),

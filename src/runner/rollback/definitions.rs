@@ -179,8 +179,12 @@ fn alter_column(key: &ObjectKey, now: &Object, object: &Object) -> Vec<String> {
         actions.push(format!("type {} using {name}{through}::{unlimited}", wanted.data_type));
     }
     actions.extend(default_and_nullity(&now, &wanted));
-    actions
-        .extend(wanted.generated.filter(|_| now.generated != wanted.generated).map(|it| format!("add generated {it}")));
+    actions.extend(
+        wanted
+            .generated
+            .filter(|it| now.generated != wanted.generated && it.ends_with("identity"))
+            .map(|it| format!("add generated {it}")),
+    );
     let statements: Vec<_> =
         actions.iter().map(|action| format!("alter table {} alter column {name} {action}", key.parent)).collect();
     if statements.is_empty() { statements } else { vec![statements.join(";\n")] }

@@ -113,8 +113,9 @@ impl Search<'_, '_> {
 /// If it fails, the session's transaction goes on as it was.
 pub(super) fn try_step(database: &mut Database, session: &Session, sql: &str) -> Result<Option<SqlError>> {
     let statement = one_query(generated(sql));
-    let error =
-        session.send(&format!("savepoint step; {}\n; release step", database.admit(&statement)?.script.text()))?.error;
+    // Sent apart, because a syntax error would keep the whole query from running.
+    session.execute("savepoint step")?;
+    let error = session.send(&format!("{}\n; release step", database.admit(&statement)?.script.text()))?.error;
     if error.is_some() {
         session.execute("rollback to step; release step")?;
     }

@@ -34,6 +34,8 @@ pub struct Evaluation {
     pub read_catalog: bool,
     /// The columns that the latest `UPDATE` names, for triggers on `UPDATE OF`.
     pub assigned: Vec<Id>,
+    /// The table that a query read last.
+    pub last_scanned: Option<Id>,
     /// How many random values this run has drawn.
     draws: i64,
     /// The result of the present expression is not used, so its calls are made for their effects.

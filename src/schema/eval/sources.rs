@@ -169,7 +169,7 @@ impl Run<'_, '_> {
         Ok(Some(Rows { names, rows: rows.collect() }))
     }
 
-    fn scan_relation(&self, relation: Id) -> Option<Vec<(Cells, Presence)>> {
+    fn scan_relation(&mut self, relation: Id) -> Option<Vec<(Cells, Presence)>> {
         match self.model[relation].kind {
             Kind::View | Kind::ForeignTable => return None,
             Kind::Sequence => {
@@ -178,6 +178,7 @@ impl Run<'_, '_> {
             }
             _ => {}
         }
+        self.evaluation.last_scanned = Some(relation);
         let sample = self.sample(relation);
         let with_presence = |row: &Arc<Row>| (Cells::Table(relation, Arc::clone(row)), Presence::of(relation, row));
         let unlisted = sample.overflowed.then(|| Arc::new(Row::earlier()));

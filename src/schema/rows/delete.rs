@@ -71,6 +71,8 @@ impl Run<'_, '_> {
                     tuple.presence = tuple.presence.and(Presence::only_if(condition));
                     removed.extend((!self.is_rerun()).then_some(tuple));
                     self.memory.refuted.insert((target.table, condition.hash));
+                    let copies = self.memory.copies.extract_if(.., |(original, _)| *original == target.table);
+                    self.memory.only_copies.extend(copies.map(|(_, name)| name));
                     sample.rows.push(row);
                 }
                 Ok(_) | Err(Effect::Open(_)) => {

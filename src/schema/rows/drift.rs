@@ -67,6 +67,10 @@ impl Contents {
                 finding(Drift::Rewrites, doubtful, format!("the second run deletes more rows from {label}")),
             ));
         }
+        if self.deleted_at.is_none() && changed.is_empty() && !unmatched.is_empty() {
+            let problem = format!("the second run makes {label} again, without rows that the first put there");
+            found.push((None, finding(Drift::Rewrites, !self.rows.is_empty(), problem)));
+        }
         if let Some((before, after)) = old.position.as_ref().zip(self.position.as_ref()).filter(|(a, b)| !a.is_same(b))
         {
             found.push((

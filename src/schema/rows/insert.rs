@@ -87,6 +87,7 @@ impl Run<'_, '_> {
         on_conflict: Option<&pg::OnConflictClause>,
     ) -> Outcome<Vec<Tuple>> {
         source.drop_repeats(|presence| !presence.is_certain());
+        self.note_copy(target.table, &source);
         let keys = self.keys(target.table, columns, on_conflict);
         let mut stored = Vec::new();
         // The rows past the first few would be judged as these are.
@@ -102,6 +103,27 @@ impl Run<'_, '_> {
             self.store(target.table, Sample { overflowed: true, ..Sample::clone(&self.sample(target.table)) });
         }
         Ok(stored)
+    }
+
+    /// The sample cannot show that a copy, made afresh, lacks the rows that were deleted from its original.
+    fn note_copy(&mut self, copy: Id, source: &Rows) {
+        let name = self.model[copy].name.clone();
+        let is_whole =
+            |&table: &Id| source.rows.iter().any(|(_, presence)| *presence == Presence::of(table, &Row::earlier()));
+        let original = self.evaluation.last_scanned.filter(is_whole);
+        if !self.is_rerun() {
+            self.memory.copies.extend(original.map(|table| (table, name)));
+        } else if original.is_some()
+            && self.is_remade(copy)
+            && self.memory.only_copies.contains(&name)
+            && !self.model.is_temporary(copy)
+        {
+            let problem = format!(
+                "the second run makes {} again, without the rows that the first deleted from its source",
+                self.model.label(copy)
+            );
+            self.report(finding(Drift::Rewrites, self.certainty == Certainty::Doubtful, problem));
+        }
     }
 
     fn new_row(&mut self, table: Id, columns: &[Option<Id>], values: Vec<Value>, presence: Presence) -> Row {

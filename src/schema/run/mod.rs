@@ -55,6 +55,10 @@ pub struct Memory {
     pub losses: Vec<Site>,
     /// Where the second run fills a column that the first added, over whatever it holds by then.
     pub refills: Vec<Site>,
+    /// The old tables whose rows the first run copied, whole, each with its copy's name.
+    pub copies: Vec<(Id, Name)>,
+    /// The names of copies whose originals it then deleted.
+    pub only_copies: FxHashSet<Name>,
     /// Objects whose name PostgreSQL chose.
     pub unnamed: FxHashSet<Id>,
     /// Open conditions that the first run took to be true.
@@ -106,6 +110,8 @@ impl Memory {
             steps: Vec::new(),
             losses: Vec::new(),
             refills: Vec::new(),
+            copies: Vec::new(),
+            only_copies: FxHashSet::default(),
             unnamed: FxHashSet::default(),
             assumptions: FxHashSet::default(),
             refuted: FxHashSet::default(),

@@ -86,6 +86,10 @@ impl Run<'_, '_> {
                 self.object(&failure.sqlstate, cause, failure.message)?;
             }
         }
+        if address.kind == Kind::Table && certainly_absent && !self.is_rerun() && self.is_projects_own(blank.parent) {
+            let failure = self.missing(address, cause);
+            self.object(&failure.sqlstate, cause, failure.message)?;
+        }
         Ok(self.model.add(Object { assumed: true, ..blank }))
     }
 
@@ -251,6 +255,15 @@ impl Run<'_, '_> {
             }
             return Ok((result, used.into_iter().map(Use::normal).collect()));
         }
+    }
+
+    /// Other programs and extensions put tables in `public` and in their own schemas, but hardly in these.
+    fn is_projects_own(&self, schema: Id) -> bool {
+        let object = &self.model[schema];
+        !object.assumed
+            && &*object.name != "public"
+            && self.model.users_of_kind(schema, Kind::Extension).next().is_none()
+            && self.model.children(schema).next().is_some()
     }
 
     fn account_for(&mut self, Missing { address, host }: Missing) -> Outcome {
