@@ -33,12 +33,13 @@ pub fn prelude(original: &Original, model: &Model, start: Mark) -> Option<Change
     let removes_data = changes.iter().any(|change| {
         change.before.is_some() && model[change.id].dropped && holds_data(change.id) && is_stored(change.id)
     }) || original.recorded.values().any(|statement| ast::contains(&statement.tree, deletes));
+    let may_be_only_copy = |id: Id| removes_data && holds_data(id);
     let may_drop = |id: Id| {
         !model.is_temporary(id)
             && !is_shared(id)
             && !model.ancestry(id).any(was_taken)
             && !may_be_older(id)
-            && !(removes_data && holds_data(id))
+            && !may_be_only_copy(id)
     };
     let drops = undo::drops(Naming { model, implied: &implied }, &changes, may_drop);
 

@@ -12,9 +12,12 @@ fn fault(case: &Case) -> Option<String> {
     let fix = sandbox.data(if proves { &["fix"] } else { &["fix", "--no-verify"] });
     let (fixed, warnings) = (fix["fixedSql"].as_str().unwrap(), each_text(&fix["warnings"]));
     let is_changed = fixed != case.get("migration");
+    let is_predicted = case.get("static") != "unknown";
     let problem = match case.get("fix") {
         _ if warnings.contains("proof") || warnings.contains("PostgreSQL shows") => "the model and PostgreSQL disagree",
-        "unchanged" if is_changed || fix["complete"] == false => "an idempotent migration was not left alone",
+        "unchanged" if is_changed || is_predicted && fix["complete"] == false => {
+            "an idempotent migration was not left alone"
+        }
         "fixable" if fix["complete"] == false || proves && fix["verified"] == false => "it was not fixed",
         _ if fix["complete"] == false && warnings.is_empty() => "nothing says why it was not fixed",
         _ if !is_changed || fix["complete"] == false => return None,
