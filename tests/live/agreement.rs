@@ -6,7 +6,7 @@ use pgtwice::rules;
 use pgtwice::runner::{Context, Database};
 use tokio_util::sync::CancellationToken;
 
-use crate::real::SERVERS;
+use crate::server::context;
 use crate::support::Sandbox;
 
 #[path = "../../examples/lock_agreement/compare.rs"]
@@ -22,7 +22,7 @@ fn predictions_hold_on_every_rules_example() {
             Sandbox::with(&[("migrations/1_a.sql", example.history), ("migrations/2_b.sql", example.migration)]);
         let (project, cache) =
             (project::load(&sandbox.root, &LoadOptions::default()).unwrap(), Cache::at(&sandbox.cache));
-        let context = Context { servers: &SERVERS, cache: &cache, cancel: &cancel };
+        let context = Context { cache: &cache, cancel: &cancel, ..context() };
         // Some examples are meant to reach outside the server.
         if let Ok(mut database) = Database::open(context, &project, 1) {
             database.first_run(0).unwrap().unwrap();

@@ -1,5 +1,7 @@
 //! Impact and rollbacks, and all that touches a real database. Each test starts its own "real" server.
 
+#[path = "../support/server.rs"]
+mod server;
 #[path = "../support/mod.rs"]
 mod support;
 

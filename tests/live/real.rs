@@ -2,20 +2,16 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use pgtwice::cache::Cache;
 use pgtwice::connect::{Address, Session};
 use pgtwice::project::{self, LoadOptions};
-use pgtwice::scratch::{Login, Scratch, ServerOptions, Servers};
+use pgtwice::scratch::{Login, Scratch};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::server::context;
 use crate::support::{BINARY, Ran, Sandbox, programs_of};
-
-pub static SERVERS: LazyLock<Servers> = LazyLock::new(|| {
-    Servers::new(ServerOptions { pg_bin: std::env::var_os("PGTWICE_PG_BIN").map(PathBuf::from), ..Default::default() })
-});
 
 pub const TARGETS: &str = r#"
 [targets]
@@ -43,7 +39,7 @@ impl Real {
     pub fn empty(sandbox: Sandbox) -> Self {
         sandbox.write("pgtwice.toml", TARGETS);
         let (blank, cancel) = (project::load_lone(&sandbox.root, &LoadOptions::default()), CancellationToken::new());
-        let mut server = SERVERS.lease(&blank, &Cache::at(&sandbox.cache), &cancel).unwrap();
+        let mut server = context().servers.lease(&blank, &Cache::at(&sandbox.cache), &cancel).unwrap();
         server.reset().unwrap();
         let address = server.address(Login::Root);
         Self { session: Session::open(&address, &cancel).unwrap(), address, sandbox, server }
