@@ -1,5 +1,8 @@
 //! The analyzer's stages on a generated history: `cargo bench --bench analyzer`.
 
+#[path = "support/history.rs"]
+mod generated;
+
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use pgtwice::cache::Cache;
 use pgtwice::fix::{self, Style};
@@ -10,21 +13,7 @@ use pgtwice::sql::{self, Script, SourceFile};
 const SIZES: [usize; 2] = [400, 4000];
 
 fn migration(number: usize) -> Migration {
-    let (table, earlier) = (format!("t{number}"), format!("t{}", number / 2));
-    let text = format!(
-        "create table {table} (id serial primary key, parent int references {earlier}, name text not null);
-         create index on {table} (parent);
-         alter table {earlier} add column if not exists c{number} int default 0;
-         update {earlier} set c{number} = 1 where name like 'a%';
-         create or replace view v{number} as select id, lower(name) from {table} where parent is not null;
-         create function f{number}(x int) returns bigint language sql as 'select count(*) from {table} where id > x';
-         do $$ begin
-           if not exists (select from pg_constraint where conname = 'k{number}') then
-             alter table {table} add constraint k{number} check (name <> '');
-           end if;
-         end $$;"
-    );
-    let file = SourceFile::new(format!("{number}_change.sql"), text);
+    let file = SourceFile::new(format!("{number}_change.sql"), generated::migration(number));
     let queries = std::iter::once(0..file.text.len()).collect();
     Migration { file: file.name.clone(), committed: false, script: Script::whole(&file), queries, in_transaction: true }
 }

@@ -1,5 +1,7 @@
 //! The binary, used as people, git and agents use it.
 
+#[path = "../support/client.rs"]
+mod client;
 #[path = "../support/mod.rs"]
 mod support;
 

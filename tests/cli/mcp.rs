@@ -1,71 +1,13 @@
 //! The MCP server, spoken to in plain JSON-RPC. `tests/ecosystem` drives it with the official SDK.
 
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
-
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Sandbox, each};
+use crate::client::Client;
+use crate::support::{Sandbox, each};
 
 const BROKEN: &str = "create table t (id int primary key);\n";
 
-struct Client {
-    server: Child,
-    replies: Lines<BufReader<ChildStdout>>,
-    scratch: tempfile::TempDir,
-}
-
 impl Client {
-    fn start(sandbox: &Sandbox) -> Self {
-        use std::os::unix::fs::PermissionsExt;
-        let scratch = tempfile::tempdir().unwrap();
-        std::fs::set_permissions(&scratch, std::fs::Permissions::from_mode(0o755)).unwrap();
-        let mut command = sandbox.command(BINARY);
-        command.arg("mcp").env("PGTWICE_SCRATCH_DIR", scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut server = command.spawn().unwrap();
-        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server, scratch };
-        let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
-        client.send(json!({ "id": 0, "method": "initialize", "params": hello }));
-        client.receive();
-        client.send(json!({ "method": "notifications/initialized" }));
-        client
-    }
-
-    fn send(&mut self, mut message: Value) {
-        message["jsonrpc"] = "2.0".into();
-        writeln!(self.server.stdin.as_mut().unwrap(), "{message}").unwrap();
-    }
-
-    fn receive(&mut self) -> Value {
-        serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
-    }
-
-    /// Asks for progress if `id` is not 1.
-    fn begin(&mut self, id: u32, tool: &str, mut arguments: Value) {
-        arguments.as_object_mut().unwrap().entry("projectPath").or_insert(".".into());
-        let meta = if id == 1 { json!({}) } else { json!({ "progressToken": id }) };
-        self.send(json!({ "id": id, "method": "tools/call", "params": { "name": tool, "arguments": arguments, "_meta": meta } }));
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        self.begin(1, tool, arguments);
-        self.receive()["result"].take()
-    }
-
-    #[track_caller]
-    fn data(&mut self, tool: &str, arguments: Value) -> Value {
-        let mut result = self.call(tool, arguments);
-        assert_eq!(result["isError"], false, "{result}");
-        result["structuredContent"]["data"].take()
-    }
-
-    #[track_caller]
-    fn error(&mut self, tool: &str, arguments: Value) -> String {
-        let result = self.call(tool, arguments);
-        assert_eq!((&result["isError"], &result["structuredContent"]), (&true.into(), &Value::Null), "{result}");
-        result["content"][0]["text"].as_str().unwrap().to_owned()
-    }
-
     /// Starts a test that would take a minute, and returns once its SQL is running.
     fn begin_slow_test(&mut self, sandbox: &Sandbox) {
         sandbox.write("migrations/current.sql", "select pg_sleep(59);");
@@ -85,13 +27,6 @@ impl Client {
             .filter(|line| line.split_whitespace().take(2).any(|id| parents.contains(&id)))
             .map(str::to_owned)
             .collect()
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        drop(self.server.stdin.take());
-        self.server.wait().unwrap();
     }
 }
 

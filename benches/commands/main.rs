@@ -1,0 +1,122 @@
+//! Every command, through the CLI and MCP, at the usual size and at ten times it.
+//!
+//! `cargo bench --bench commands -- [SCALE…] [TEXT…]` times the jobs whose names hold a TEXT, or all of them.
+
+#[path = "../../tests/support/client.rs"]
+mod client;
+#[path = "../support/history.rs"]
+mod history;
+#[path = "../../tests/support/server.rs"]
+mod server;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[path = "../support/mod.rs"]
+mod timing;
+
+mod jobs;
+mod workload;
+
+use std::time::Duration;
+
+use client::Client;
+use jobs::{Job, Setting};
+use serde_json::{Value, json};
+use support::Ran;
+use timing::{median, shown, timed};
+use workload::{CURRENT, Workload};
+
+fn main() {
+    let (scales, texts): (Vec<_>, Vec<_>) = timing::arguments().into_iter().partition(|it| it.parse::<usize>().is_ok());
+    let scales = if scales.is_empty() { vec![1, 10] } else { scales.iter().flat_map(|scale| scale.parse()).collect() };
+    for scale in scales {
+        let workload = Workload::new(scale);
+        timing::print_heading(&[&format!("Scale {scale}"), "CLI", "Memory", "MCP", "Peer"]);
+        for job in jobs::all().iter().filter(|job| texts.is_empty() || texts.iter().any(|it| job.label().contains(it)))
+        {
+            workload.set_seeded(job.setting == Setting::Seeded);
+            if job.setting == Setting::Target {
+                workload.fill_target();
+            }
+            let (time, memory) = through_cli(&workload, job);
+            let over_mcp = through_mcp(&workload, job).map(shown).unwrap_or_default();
+            let peer = peer(&workload, job).map(|(name, time)| format!("{name}: {}", shown(time))).unwrap_or_default();
+            timing::print_row(&[job.label(), shown(time), format!("{} MB", memory >> 20), over_mcp, peer]);
+        }
+    }
+}
+
+fn through_cli(workload: &Workload, job: &Job) -> (Duration, u64) {
+    let file = workload.sandbox.root.join(CURRENT);
+    let event = json!({ "hook_event_name": "PostToolUse", "tool_name": "Edit", "tool_input": { "file_path": file } });
+    let input = if job.command.starts_with("hook") { event.to_string() } else { String::new() };
+    let mut memory = 0;
+    let time = settled(job, || {
+        let mut command = workload.pgtwice();
+        command.args(shlex::split(&job.command).unwrap_or_default()).args(cache_flag(job));
+        command.args(prepare(workload, job)["planId"].as_str());
+        timed(|| memory = timing::run(&mut command, &input))
+    });
+    (time, memory)
+}
+
+fn through_mcp(workload: &Workload, job: &Job) -> Option<Duration> {
+    let ((tool, arguments), mut command) = (job.tool.as_ref()?, workload.pgtwice());
+    command.args(cache_flag(job));
+    let mut client = Client::of(command);
+    Some(settled(job, || {
+        let mut all = prepare(workload, job);
+        all.as_object_mut().expect("an object").extend(arguments.as_object().cloned().unwrap_or_default());
+        // An agent takes a moment between calls, in which the server gets ready for the next.
+        std::thread::sleep(Duration::from_millis(300));
+        timed(|| drop(client.data(tool, all)))
+    }))
+}
+
+/// The median, after a run that fills the cache.
+fn settled(job: &Job, mut run: impl FnMut() -> Duration) -> Duration {
+    if job.setting != Setting::NoCache {
+        run();
+    }
+    median(run)
+}
+
+fn cache_flag(job: &Job) -> Option<&'static str> {
+    (job.setting == Setting::NoCache).then_some("--no-cache")
+}
+
+/// Sets the stage for one run, and returns the arguments that depend on it.
+fn prepare(workload: &Workload, job: &Job) -> Value {
+    let text = workload.edit(job.setting != Setting::Broken);
+    let db = |args: &[&str]| Ran::of(workload.pgtwice().arg("db").args(args).args(["--format", "json"]), "").data();
+    match job.command.as_str() {
+        "check" => drop(workload.sandbox.git(&["add", CURRENT]).exits(0)),
+        "fix" | "fix --no-verify" => return json!({ "migrationContent": text }),
+        "db apply" | "db undo" => {
+            let plan = db(&["propose", jobs::CHANGE, "--target", "dev"])["planId"].take();
+            if job.command == "db undo" {
+                db(&["apply", plan.as_str().unwrap_or_default()]);
+            }
+            return json!({ "planId": plan });
+        }
+        _ => {}
+    }
+    json!({})
+}
+
+/// What a user would run for the same end, where there is such a thing.
+fn peer(workload: &Workload, job: &Job) -> Option<(&'static str, Duration)> {
+    let (name, times, mut command) = match job.command.as_str() {
+        "analyze" | "validate-all" => ("Squawk", 1, timing::squawk()?),
+        "drift --target dev" => ("two `pg_dump`s", 2, workload.client("pg_dump")),
+        query if query.starts_with("db query") => ("`psql`", 1, workload.client("psql")),
+        _ => return None,
+    };
+    command.current_dir(&workload.sandbox.root);
+    match job.command.as_str() {
+        "analyze" => command.arg(CURRENT),
+        "validate-all" => command.args(workload.files()),
+        "drift --target dev" => command.arg("--schema-only"),
+        _ => command.args(["--no-psqlrc", "--command", jobs::QUERY]),
+    };
+    Some((name, median(|| timed(|| (0..times).for_each(|_| _ = timing::run(&mut command, ""))))))
+}
