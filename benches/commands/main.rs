@@ -16,6 +16,7 @@ mod timing;
 mod jobs;
 mod workload;
 
+use std::process::Command;
 use std::time::Duration;
 
 use client::Client;
@@ -37,10 +38,10 @@ fn main() {
             if job.setting == Setting::Target {
                 workload.fill_target();
             }
-            let (time, memory) = through_cli(&workload, job);
+            let (time, kilobytes) = through_cli(&workload, job);
             let over_mcp = through_mcp(&workload, job).map(shown).unwrap_or_default();
             let peer = peer(&workload, job).map(|(name, time)| format!("{name}: {}", shown(time))).unwrap_or_default();
-            timing::print_row(&[job.label(), shown(time), format!("{} MB", memory >> 20), over_mcp, peer]);
+            timing::print_row(&[job.label(), shown(time), format!("{} MB", kilobytes >> 10), over_mcp, peer]);
         }
     }
 }
@@ -49,14 +50,20 @@ fn through_cli(workload: &Workload, job: &Job) -> (Duration, u64) {
     let file = workload.sandbox.root.join(CURRENT);
     let event = json!({ "hook_event_name": "PostToolUse", "tool_name": "Edit", "tool_input": { "file_path": file } });
     let input = if job.command.starts_with("hook") { event.to_string() } else { String::new() };
-    let mut memory = 0;
-    let time = settled(job, || {
-        let mut command = workload.pgtwice();
+    let staged = |mut command: Command| {
         command.args(shlex::split(&job.command).unwrap_or_default()).args(cache_flag(job));
         command.args(prepare(workload, job)["planId"].as_str());
-        timed(|| memory = timing::run(&mut command, &input))
+        command
+    };
+    let time = settled(job, || {
+        let mut command = staged(workload.pgtwice());
+        timed(|| drop(timing::run(&mut command, &input)))
     });
-    (time, memory)
+    // A child's peak starts from its parent's, so a small program stands between.
+    let mut gnu_time = workload.command("time");
+    gnu_time.args(["--format", "%M", &timing::binary()]);
+    let kilobytes = timing::run(&mut staged(gnu_time), &input).lines().last().and_then(|line| line.parse().ok());
+    (time, kilobytes.expect("GNU time prints the peak"))
 }
 
 fn through_mcp(workload: &Workload, job: &Job) -> Option<Duration> {

@@ -80,7 +80,11 @@ impl Workload {
     }
 
     pub fn pgtwice(&self) -> Command {
-        let mut command = self.sandbox.command(&timing::binary());
+        self.command(&timing::binary())
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = self.sandbox.command(program);
         command.env("REAL_URL", self.server.url()).env("PGTWICE_STATE_DIR", self.sandbox.root.with_file_name("state"));
         command
     }

@@ -1,10 +1,8 @@
 //! Times whole programs, and prints the figures as a Markdown table.
 
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-
-use wait4::Wait4;
 
 const MOST_RUNS: usize = 9;
 /// No further run starts once the runs have taken this long.
@@ -43,16 +41,15 @@ pub fn median(mut run: impl FnMut() -> Duration) -> Duration {
     times[times.len() / 2]
 }
 
-/// Runs a program that must do its job, whatever its verdict. Returns the bytes that its largest process held.
-pub fn run(command: &mut Command, input: &str) -> u64 {
-    let mut log = tempfile::tempfile().expect("a temporary file");
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log.try_clone().expect("a second handle"));
+/// Runs a program that must do its job, whatever its verdict. Returns its standard error.
+pub fn run(command: &mut Command, input: &str) -> String {
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut child = command.spawn().expect("the program starts");
     child.stdin.take().expect("its input").write_all(input.as_bytes()).expect("it reads its input");
-    let ended = child.wait4().expect("the program ends");
-    log.rewind().expect("the log rewinds");
-    assert!(matches!(ended.status.code(), Some(0 | 1)), "{command:?}: {:?}", std::io::read_to_string(log));
-    ended.rusage.maxrss
+    let ended = child.wait_with_output().expect("the program ends");
+    let log = String::from_utf8_lossy(&ended.stderr).into_owned();
+    assert!(matches!(ended.status.code(), Some(0 | 1)), "{command:?}: {log}");
+    log
 }
 
 pub fn shown(time: Duration) -> String {

@@ -1,6 +1,6 @@
 //! The MCP server, spoken to in plain JSON-RPC. `tests/ecosystem` drives it with the official SDK.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::client::Client;
 use crate::support::{Sandbox, each};
