@@ -3,6 +3,9 @@
 //! Modules are listed in the order of the data flow, and import only from earlier groups.
 //! `docs/architecture.md` describes each.
 
+#[cfg(test)]
+mod fuzzing;
+
 pub mod diagnostic;
 pub mod error;
 pub mod names;

@@ -240,4 +240,40 @@ mod tests {
         assert!(error("postgres://h/d?sslmode=verify").contains("sslmode"));
         assert!(error("host=h port=x").contains("port"));
     }
+
+    const SIGNS: &str = "@¦:¦/¦?¦#¦=¦&¦%¦%4¦%40¦%ff¦,¦[¦]¦'¦\\¦ ¦\n¦\0¦é¦12¦x";
+    const PARTS: &str =
+        "postgres://¦socket:¦/¦u¦@¦:¦[::1]¦,¦?¦&¦=¦'¦\\¦ ¦é¦%¦99999¦host¦port¦ssl¦sslmode¦service¦connect_timeout";
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzzing::config())]
+
+        #[test]
+        fn any_text_is_read_or_refused(text in crate::fuzzing::text(PARTS, 12)) {
+            if let Err(error) = Address::resolve(&text, &|_| None) {
+                assert!(error.message.starts_with("Cannot use the connection string"));
+            }
+        }
+
+        #[test]
+        fn an_unescaped_password_is_never_shown(
+            signs in proptest::array::uniform3(crate::fuzzing::text(SIGNS, 4)),
+            form in proptest::sample::select(&["postgres://u:*@h:1/d", "postgres://u:*@h", "socket://u:*@/run?db=d"][..]),
+        ) {
+            let text = form.replace('*', &signs.join("777"));
+            let shown = Address::resolve(&text, &|_| None).map_or_else(|error| error.message, |found| found.to_string());
+            assert!(!shown.contains("777"), "{text:?} shows {shown:?}");
+        }
+
+        #[test]
+        fn an_escaped_password_arrives_whole(password in crate::fuzzing::text(SIGNS, 8)) {
+            let password = format!("x{password}");
+            let url = Address::private("h", 1).with("user", "u").with("password", &password).secret_url();
+            let keywords = format!("host=h password='{}'", password.replace('\\', r"\\").replace('\'', r"\'"));
+            for text in [url, keywords] {
+                let config = Address::resolve(&text, &|_| None).unwrap().config().unwrap();
+                assert_eq!(config.get_password(), Some(password.as_bytes()), "{text:?}");
+            }
+        }
+    }
 }

@@ -12,6 +12,9 @@ use regex::Regex;
 pub(super) type Parameters = BTreeMap<String, String>;
 
 const ESCAPE_ADVICE: &str = "it is malformed; write @ : / ? and # in a password as %40 %3A %2F %3F and %23";
+/// In any other parameter, an @ ends a password that holds a question mark.
+const MAY_HOLD_AT_SIGN: &str = "user password host db dbname options application_name service passfile \
+    sslcert sslkey sslrootcert sslpassword sslidentity";
 
 pub(super) fn parse(text: &str) -> Result<Parameters, &'static str> {
     let text = text.trim();
@@ -73,7 +76,9 @@ fn parse_login(login: &str) -> Parameters {
 
 fn with_query(mut parameters: Parameters, query: &str) -> Result<Parameters, &'static str> {
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (key, value) = pair.split_once('=').filter(|(key, _)| !key.contains('@')).ok_or(ESCAPE_ADVICE)?;
+        let is_sound =
+            |(key, _): &(&str, &str)| !pair.contains('@') || MAY_HOLD_AT_SIGN.split(' ').any(|it| it == *key);
+        let (key, value) = pair.split_once('=').filter(is_sound).ok_or(ESCAPE_ADVICE)?;
         parameters.insert(if key == "db" { "dbname".into() } else { decode(key) }, decode(value));
     }
     Ok(parameters)

@@ -1,4 +1,4 @@
-//! The cases, damaged at random from a fixed seed. `PROPTEST_CASES` asks for more of them.
+//! The cases, damaged at random from a fixed seed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for other runs.
 
 use pgtwice::cache::Cache;
 use pgtwice::fix::{self, Style};
@@ -23,8 +23,8 @@ fn damaged_migrations_never_panic_and_their_fixes_parse() {
     let cases = every_case();
     let sandbox = Sandbox::with(&[("migrations/1_a.sql", ""), ("migrations/2_b.sql", "")]);
     let blank = project::load(&sandbox.root, &LoadOptions::default()).unwrap();
-    let count = std::env::var("PROPTEST_CASES").map_or(1500, |count| count.parse().unwrap());
-    let config = Config { cases: count, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 1500, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() };
+    let config = proptest::test_runner::contextualize_config(config);
     let damage = prop::collection::vec((0..4u8, any::<[Index; 2]>()), 0..3);
     let outcome =
         TestRunner::new(config).run(&(any::<[Index; 2]>(), damage, any::<bool>()), |([one, other], damage, undoes)| {

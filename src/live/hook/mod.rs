@@ -3,6 +3,7 @@
 mod psql;
 mod shell;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use shell::{Command, Input};
@@ -15,9 +16,8 @@ const MAX_DEPTH: usize = 8;
 /// Their arguments are text, even where it names a program.
 const INERT: &str = "echo printf grep rg ag git gh cat head tail less ls find man which whereis type test [ wc diff \
     stat apt apt-get brew apk dnf pkill pgrep";
-const SHELLS: &str = "sh bash zsh dash";
-/// They take a command line as one argument.
-const RUN_THEIR_ARGUMENTS: &str = "eval ssh su script watch expect concurrently";
+/// They take a command line as one argument, or as their input.
+const RUN_COMMAND_LINES: &str = "sh bash zsh dash eval ssh su script watch expect concurrently";
 const EDIT_THEIR_ARGUMENTS: &str = "tee rm mv truncate dd sponge patch";
 const USE_THE_GATE: &str = "To read, use the query tool or `pgtwice db query`. To change rows, use propose_change or \
     `pgtwice db propose`. To change the schema, write a migration.";
@@ -29,6 +29,8 @@ pub enum Bypass {
     Reset,
     Approval,
     Targets,
+    /// Nested too deeply to tell.
+    Unreadable,
 }
 
 impl Bypass {
@@ -40,6 +42,7 @@ impl Bypass {
             Self::Reset => "resetting a database that is not the shadow",
             Self::Approval => "approving a plan",
             Self::Targets => "changing the targets in pgtwice.toml",
+            Self::Unreadable => "a command that is nested too deeply to check",
         }
     }
 
@@ -56,6 +59,7 @@ impl Bypass {
             Self::Targets => {
                 "They are the user's policy, so ask the user. Edit the file's other keys with the edit tool."
             }
+            Self::Unreadable => "Run it as several simpler commands.",
         }
     }
 }
@@ -75,7 +79,10 @@ fn targets(config: &str) -> Option<toml::Table> {
 }
 
 fn in_line(line: &str, depth: usize) -> Option<Bypass> {
-    let (commands, nested) = (depth < MAX_DEPTH).then(|| shell::commands(line))?;
+    if depth > MAX_DEPTH {
+        return Some(Bypass::Unreadable);
+    }
+    let (commands, nested) = shell::commands(line);
     let direct = commands.iter().find_map(|command| in_command(command, depth));
     direct.or_else(|| nested.iter().find_map(|line| in_line(line, depth + 1)))
 }
@@ -89,17 +96,30 @@ fn in_command(command: &Command, depth: usize) -> Option<Bypass> {
     if lists(INERT, program(&words[0])) || words.starts_with(&["command".into(), "-v".into()]) {
         return None;
     }
+    if words.iter().any(|word| word == "--help" || word == "--version") {
+        return None;
+    }
     // Whatever wraps a program, such as sudo, npx or docker exec, its name is among the words.
-    (0..words.len()).find_map(|at| of_program(program(&words[at]), &words[at + 1..], &command.input, depth))
+    let mut seen = HashSet::new();
+    let mut calls =
+        (0..words.len()).map(|at| (program(&words[at]), &words[at + 1..])).filter(|call| seen.insert(call.0));
+    let direct = calls.find_map(|(name, arguments)| of_program(name, arguments, &command.input));
+    direct.or_else(|| lines_to_run(words, &command.input).find_map(|line| in_line(line, depth + 1)))
 }
 
-fn of_program(name: &str, arguments: &[String], input: &Input, depth: usize) -> Option<Bypass> {
+/// What a shell among the words is given.
+fn lines_to_run<'a>(words: &'a [String], input: &'a Input) -> impl Iterator<Item = &'a String> {
+    let shell = words.iter().position(|word| lists(RUN_COMMAND_LINES, program(word)));
+    let piped = if let Input::Text(text) = input { Some(text) } else { None };
+    shell.into_iter().flat_map(move |at| words[at + 1..].iter().filter(|word| word.contains(' ')).chain(piped))
+}
+
+fn of_program(name: &str, arguments: &[String], input: &Input) -> Option<Bypass> {
     let has = |word: &str| arguments.iter().any(|argument| argument == word);
     let names_config = |word: &String| program(word) == CONFIG_FILE;
     let is_in_place = || arguments.iter().any(|word| word.starts_with("--in-place") || is_flag(word, 'i'));
     let when = |is_so: bool, bypass| is_so.then_some(bypass);
     match name {
-        _ if has("--help") || has("--version") => None,
         "psql" | "pgcli" => when(psql::may_write(arguments, input), Bypass::RawSql),
         "dropdb" => Some(Bypass::DropsOrRestores),
         "pg_restore" => when(
@@ -110,14 +130,10 @@ fn of_program(name: &str, arguments: &[String], input: &Input, depth: usize) -> 
         "graphile-migrate" | "gm" => when(has("reset") && !has("--shadow"), Bypass::Reset),
         // A package script hides the program's name, but not this flag of its reset.
         "yarn" | "npm" | "pnpm" | "bun" => when(has("--erase") && !has("--shadow"), Bypass::Reset),
-        "db" => when(arguments.iter().take(3).any(|word| word == "approve"), Bypass::Approval),
+        "db" => when(has("approve"), Bypass::Approval),
         "sed" | "perl" => when(is_in_place() && arguments.iter().any(names_config), Bypass::Targets),
         "cp" | "ln" => when(arguments.last().is_some_and(names_config), Bypass::Targets),
         _ if lists(EDIT_THEIR_ARGUMENTS, name) => when(arguments.iter().any(names_config), Bypass::Targets),
-        _ if lists(SHELLS, name) || lists(RUN_THEIR_ARGUMENTS, name) => {
-            let piped = if let Input::Text(text) = input { Some(text) } else { None };
-            arguments.iter().filter(|word| word.contains(' ')).chain(piped).find_map(|line| in_line(line, depth + 1))
-        }
         _ => None,
     }
 }
@@ -182,6 +198,38 @@ mod tests {
             "echo 'unfinished",
         ] {
             assert_eq!(of_command_line(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn long_and_deep_lines_end() {
+        let mut nested = "dropdb app".to_owned();
+        for _ in 0..5 {
+            nested = format!("{} {}", "sh ".repeat(200), shlex::try_quote(&nested.replace("dropdb", "cat")).unwrap());
+        }
+        assert_eq!(of_command_line(&nested), None);
+        assert_eq!(of_command_line(&format!("{}; dropdb app", "x ".repeat(200_000))), Some(Bypass::DropsOrRestores));
+        let deep = format!("{}dropdb app{}", "x $(".repeat(1000), ")".repeat(1000));
+        assert_eq!(of_command_line(&deep), Some(Bypass::Unreadable));
+    }
+
+    const PIECES: &str = " ¦ ¦\n¦\r¦\u{a0}¦é¦'¦\"¦\\¦`¦$(¦(¦)¦;¦&¦|¦<¦<<¦<<<¦<<-¦>¦2>¦#¦=¦E¦echo¦sh¦psql¦-c¦-é¦--command=¦\
+                          explain¦select 1¦\\d¦db¦sed¦pgtwice.toml¦@¦/";
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzzing::config())]
+
+        #[test]
+        fn nothing_after_a_command_hides_it(line in crate::fuzzing::text(PIECES, 16)) {
+            of_command_line(&line);
+            assert_eq!(of_command_line(&format!("dropdb app\n{line}")), Some(Bypass::DropsOrRestores));
+        }
+
+        #[test]
+        fn quoted_words_come_back_whole(words in proptest::collection::vec(crate::fuzzing::text(PIECES, 6), 1..4)) {
+            let words: Vec<String> = words.iter().map(|word| format!("w{word}")).collect();
+            let (commands, nested) = shell::commands(&shlex::try_join(words.iter().map(String::as_str)).unwrap());
+            assert_eq!((commands, nested), (vec![Command { words, ..Command::default() }], Vec::new()));
         }
     }
 }

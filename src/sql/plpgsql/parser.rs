@@ -432,4 +432,32 @@ mod tests {
         assert_eq!(parse("begin if true then null; end; end").unwrap_err().cause, "unexpected token ';'");
         assert!(parse(&"begin ".repeat(100_000)).is_err());
     }
+
+    const PIECES: &str = "; ¦; ¦; ¦declare ¦begin ¦end ¦exception ¦when ¦then ¦if ¦elsif ¦else ¦case ¦loop ¦for ¦foreach ¦in ¦\
+        array ¦while ¦exit ¦execute ¦using ¦into ¦strict ¦select ¦perform ¦return ¦query ¦raise ¦sqlstate ¦errcode ¦assert ¦open ¦\
+        fetch ¦get ¦row_count ¦cursor ¦by ¦as ¦x ¦\"é\" ¦1 ¦'é' ¦$a$é$a$ ¦U&'a' ¦.. ¦. ¦, ¦:= ¦= ¦( ¦) ¦[ ¦] ¦<< ¦>> ¦# ¦--\n¦/*";
+
+    proptest::proptest! {
+        #![proptest_config(crate::fuzzing::config())]
+
+        #[test]
+        fn every_place_lies_in_the_body(
+            parts in proptest::array::uniform2(crate::fuzzing::text(PIECES, 7)),
+            frame in proptest::sample::select(&[
+                "begin {0}; {1}; end",
+                "declare {0}; begin {1}; end",
+                "begin for {0} in {1} loop null; end loop; end",
+                "begin case {0} when {1} then null; end case; end",
+                "begin select {0} into {1}; end",
+                "begin null; exception when {0} then {1}; end",
+            ][..]),
+        ) {
+            let body = frame.replace("{0}", &parts[0]).replace("{1}", &parts[1]);
+            let spans = match parse(&body) {
+                Ok(block) => block.fragments().iter().inspect(|it| _ = it.statement()).map(|it| it.span.clone()).collect(),
+                Err(error) => vec![error.span],
+            };
+            assert!(spans.into_iter().all(|span| body.get(span).is_some()), "{body}");
+        }
+    }
 }
