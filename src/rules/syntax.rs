@@ -34,12 +34,44 @@ impl RowChange<'_> {
     }
 
     pub fn takes_every_row(&self) -> bool {
-        let always_holds = |filter: &N| match node_as!(filter, AExpr).filter(|test| ast::last_name(&test.name) == "=") {
-            Some(test) => ast::constant(&test.lexpr).is_some_and(|left| Some(left) == ast::constant(&test.rexpr)),
-            None => ast::constant(filter).is_some_and(|value| value == "true"),
-        };
-        self.alters_existing_rows() && self.filter.is_none_or(always_holds)
+        match self.tree {
+            N::MergeStmt(merge) => deletes_every_row(merge),
+            _ => self.alters_existing_rows() && self.filter.is_none_or(|filter| constant_truth(filter) == Some(true)),
+        }
     }
+}
+
+/// The value of a condition such as `true` or `1 = 0`.
+fn constant_truth(condition: &N) -> Option<bool> {
+    match node_as!(condition, AExpr).filter(|test| ast::last_name(&test.name) == "=") {
+        Some(test) => Some(ast::constant(&test.lexpr)? == ast::constant(&test.rexpr)?),
+        None => ast::constant(condition)?.parse().ok(),
+    }
+}
+
+fn deletes_every_row(merge: &pg::MergeStmt) -> bool {
+    use pg::MergeMatchKind::{MergeWhenMatched, MergeWhenNotMatchedBySource};
+    // The first clause that applies to a row settles it.
+    let deletes = |kind| {
+        each_as!(merge.merge_when_clauses, MergeWhenClause).find(|when| when.match_kind() == kind).is_some_and(|when| {
+            when.command_type() == pg::CmdType::CmdDelete
+                && when.condition.tree().is_none_or(|condition| constant_truth(condition) == Some(true))
+        })
+    };
+    let join = merge.join_condition.tree();
+    let all_match = if pairs_rows_with_themselves(merge) { Some(true) } else { join.and_then(constant_truth) };
+    (all_match == Some(false) || deletes(MergeWhenMatched))
+        && (all_match == Some(true) || deletes(MergeWhenNotMatchedBySource))
+}
+
+/// As in `MERGE INTO t USING t AS s ON t.id = s.id`.
+fn pairs_rows_with_themselves(merge: &pg::MergeStmt) -> bool {
+    let tables = merge.relation.as_ref().zip(node_as!(&merge.source_relation, RangeVar));
+    let test = node_as!(&merge.join_condition, AExpr).filter(|test| ast::last_name(&test.name) == "=");
+    let columns = test.and_then(|test| node_as!(&test.lexpr, ColumnRef).zip(node_as!(&test.rexpr, ColumnRef)));
+    tables
+        .is_some_and(|(target, source)| (&target.schemaname, &target.relname) == (&source.schemaname, &source.relname))
+        && columns.is_some_and(|(left, right)| ast::last_name(&left.fields) == ast::last_name(&right.fields))
 }
 
 /// Whether a statement changes rows, and only ones that it picks by value.
@@ -48,7 +80,7 @@ pub fn is_targeted(tree: &N) -> bool {
     !changes.is_empty() && changes.iter().all(RowChange::is_targeted)
 }
 
-/// What a statement writes,, in its `WITH` clause too.
+/// What a statement writes, in its `WITH` clause too.
 pub fn row_changes(tree: &N) -> Vec<RowChange<'_>> {
     let (with, table, filter) = match tree {
         N::InsertStmt(insert) => (&insert.with_clause, insert.relation.as_ref(), None),

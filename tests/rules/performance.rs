@@ -1,6 +1,7 @@
 //! The performance rules, beyond their own examples.
 
-use crate::findings::{PARTITIONED, TABLES, after, after_tables, configured, on_tables};
+use crate::findings::{Found, PARTITIONED, TABLES, after, after_tables, configured, on_tables, project};
+use crate::locks::measured;
 
 #[test]
 fn nothing_is_said_of_tables_that_the_migration_makes() {
@@ -34,6 +35,35 @@ fn a_new_partition_locks_its_parent_and_scans_the_default() {
     let with_default = format!("{PARTITIONED} create table rest partition of e default;");
     after(&with_default, create).says("blocking_attach", "scans public.rest");
     after(&with_default, "alter table e detach partition e1;").is(&["note blocking_detach"]);
+}
+
+#[test]
+fn only_a_check_on_the_key_spares_a_partition_its_scan() {
+    let range = ("range", "from (0) to (10)");
+    for ((strategy, bound), columns, scans) in [
+        (range, "k int not null check (k >= 0 and k < 10), v int", false),
+        (range, "k int check (k is not null and k >= 0 and k < 10), v int", false),
+        (range, "k int check (k >= 0 and k < 10), v int", true),
+        (range, "k int not null, v int check (v > 0)", true),
+        (("list", "in (1, null)"), "k int check (k is null or k = 1), v int", false),
+        (("hash", "with (modulus 2, remainder 0)"), "k int not null check (k > 0), v int", true),
+    ] {
+        let history = format!("create table e (k int, v int) partition by {strategy} (k); create table n ({columns});");
+        let sandbox = project(&history, &format!("alter table e attach partition n for values {bound};"));
+        let is_scanned = measured(&sandbox)[0].locks.iter().any(|lock| lock.table == "public.n" && lock.scans);
+        let is_reported = Found::in_project(&sandbox, &[]).of("blocking_attach").count() == 1;
+        assert_eq!((is_reported, is_scanned), (scans, scans), "{columns}");
+    }
+}
+
+#[test]
+fn a_sealed_migration_is_asked_for_timeouts_only_on_request() {
+    let sandbox = project("", "");
+    sandbox.seal(&[TABLES, "alter table t alter a type bigint;"]);
+    let found = || Found::in_project(&sandbox, &["migrations/committed/000002.sql"]);
+    found().lacks("missing_lock_timeout").lacks("missing_statement_timeout");
+    sandbox.write("pgtwice.toml", "rules.missing_lock_timeout = 'error'");
+    found().says("missing_lock_timeout", "public.t");
 }
 
 #[test]

@@ -207,6 +207,45 @@ fn only_the_net_change_of_access_counts() {
 }
 
 #[test]
+fn only_the_net_change_of_membership_counts() {
+    let history = "create role staff; create role ann; grant staff to ann;";
+    after(history, "drop role if exists ann; create role ann; grant staff to ann;").lacks("access_change");
+    after(history, "revoke staff from ann; grant staff to ann;").finds_nothing();
+    after(history, "drop role if exists ann; create role ann;").says("access_change", "ann loses the role staff");
+    after(history, "create role bob; grant staff to bob;").says("access_change", "bob gains the role staff");
+    alone("revoke staff from ann;").says("access_change", "ann loses the role staff");
+}
+
+#[test]
+fn default_privileges_must_not_open_later_tables() {
+    let opening = "alter default privileges in schema public grant select on tables to public;";
+    on_tables(opening).is(&["warning access_change"]).says("access_change", "each later table");
+    after_tables(opening, opening).finds_nothing();
+    on_tables("alter default privileges grant select on tables to reader;").finds_nothing();
+    on_tables("alter default privileges grant execute on functions to public;").finds_nothing();
+}
+
+#[test]
+fn a_merge_may_delete_every_row() {
+    for all in [
+        "using p on true when matched then delete",
+        "using t s on t.id = s.id when matched then delete",
+        "using p on 1 = 0 when not matched by source then delete",
+        "using p on t.id = p.id when matched then delete when not matched by source then delete",
+    ] {
+        on_tables(&format!("merge into t {all};")).says("unfiltered_write", "deletes every row of public.t");
+    }
+    for some in [
+        "using p on t.id = p.id when matched then delete",
+        "using p on t.id = p.id when not matched by source then delete",
+        "using p on true when matched and t.a = 1 then delete",
+        "using p on true when matched and t.a = 1 then do nothing when matched then delete",
+    ] {
+        on_tables(&format!("merge into t {some};")).lacks("unfiltered_write");
+    }
+}
+
+#[test]
 fn a_search_path_may_be_pinned_later_and_old_faults_are_not_repeated() {
     let function =
         |body| format!("create or replace function f() returns int language sql security definer as 'select {body}';");
@@ -221,6 +260,11 @@ fn a_sequence_must_not_fall_behind_its_rows() {
     let history = "create table k (id serial primary key, a int);";
     after(history, "alter sequence k_id_seq restart;").is(&["warning sequence_left_behind"]);
     after(history, "insert into k values (1, 1); alter sequence k_id_seq restart 2;").is(&[]);
+    after(history, "select setval('public.k_id_seq', 1);").is(&["warning sequence_left_behind"]);
+    after(history, "select setval(pg_get_serial_sequence('k', 'id'), 500);").is(&["note sequence_left_behind"]);
+    after(history, "insert into k values (1, 1); select setval('k_id_seq', 1);").is(&[]);
+    after(history, "select setval('k_id_seq', (select max(id) from k));").is(&[]);
+    after("", &format!("{history} select setval('k_id_seq', 1);")).is(&[]);
     after(history, "insert into k values (default, 1), (-1, 1);").is(&[]);
 }
 

@@ -81,9 +81,11 @@ impl Prediction<'_> {
                 self.lock_all(parent, if adds { ShareUpdateExclusive } else { AccessShare });
             }
             (A::AtAttachPartition | A::AtDetachPartition | A::AtDetachPartitionFinalize, _) => {
-                let partition = node_as!(&action.def, PartitionCmd).and_then(|command| self.relation(&command.name));
+                let command = node_as!(&action.def, PartitionCmd);
+                let partition = command.and_then(|command| self.relation(&command.name));
+                let bound = command.and_then(|command| command.bound.as_ref());
                 match partition {
-                    Some(partition) if action.subtype() == A::AtAttachPartition => self.attach(table, partition),
+                    Some(partition) if action.subtype() == A::AtAttachPartition => self.attach(table, partition, bound),
                     Some(partition) => self.detach(table, partition, mode),
                     None => {}
                 }
@@ -169,13 +171,31 @@ impl Prediction<'_> {
         }
     }
 
-    /// Any valid check of the partition's own is taken to match its bound.
-    fn attach(&mut self, parent: Id, partition: Id) {
+    /// Whether valid checks limit each column of the partition key, and nulls are ruled out. The model keeps no
+    /// check's values, so those are taken to match the bound.
+    fn checks_imply(&self, bound: &pg::PartitionBoundSpec, parent: Id, partition: Id) -> bool {
         let model = self.model;
-        let is_own_check = |id: Id| {
-            model[id].constraint().is_some_and(|check| check.kind == ConstraintKind::Check && check.validated)
-                && model.find(Kind::Constraint, parent, &model[id].name).is_none()
+        let own =
+            model.children(partition).filter(|&id| model.find(Kind::Constraint, parent, &model[id].name).is_none());
+        let checks: Vec<_> = own
+            .filter_map(|id| model[id].constraint())
+            .filter(|it| it.kind == ConstraintKind::Check && it.validated)
+            .collect();
+        let key = model[parent].table().map_or(&[][..], |table| &table.partition_key);
+        let admits_null = bound.is_default || each_as!(bound.listdatums, AConst).any(|value| value.isnull);
+        let is_limited = |column: Id| {
+            let is_never_null = model[column].column().is_some_and(|it| it.not_null)
+                || checks.iter().any(|check| check.proves_not_null.contains(&column));
+            (admits_null || is_never_null) && checks.iter().any(|check| check.columns.contains(&column))
         };
+        let is_hash = bound.strategy == "h";
+        !is_hash
+            && !checks.is_empty()
+            && key.iter().all(|&id| model.column(partition, &model[id].name).is_some_and(is_limited))
+    }
+
+    fn attach(&mut self, parent: Id, partition: Id, bound: Option<&pg::PartitionBoundSpec>) {
+        let model = self.model;
         let is_only_default =
             self.default_partition(parent) == Some(partition) && model.inheritors(parent).count() == 1;
         let work = match () {
@@ -183,7 +203,9 @@ impl Prediction<'_> {
             () if self.created().any(|id| model[id].constraint().is_some_and(|it| it.references.is_some())) => {
                 Work::Scan
             }
-            () if is_only_default || model.children(partition).any(is_own_check) => Work::None,
+            () if is_only_default || bound.is_some_and(|bound| self.checks_imply(bound, parent, partition)) => {
+                Work::None
+            }
             () => Work::Scan,
         };
         for table in model.with_descendants(partition) {

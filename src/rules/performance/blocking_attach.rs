@@ -16,8 +16,8 @@ pub static RULE: Rule = Rule {
     severity: Some(Severity::Warning),
     summary: "A partition is scanned while traffic waits",
     why: "ATTACH PARTITION reads the table under ACCESS EXCLUSIVE to check its bound, unless a valid check implies \
-          it. Any new partition has the default partition read likewise. pgtwice takes any valid check of the \
-          table's own to match the bound.",
+          it. Any new partition has the default partition read likewise. pgtwice asks for a valid check on each \
+          column of the key, and that nulls are ruled out; it does not compare the check's values with the bound.",
     bad: Example {
         history: HISTORY,
         migration: "alter table events attach partition events_2026 for values from ('2026-01-01') to ('2027-01-01');",
@@ -43,7 +43,8 @@ fn check(ran: &Ran) -> Option<Draft> {
             "First give it each index of the parent, CONCURRENTLY, and a valid CHECK that matches its bound.".to_owned()
         }
         _ if cost.lock.table == cost.lock.subject => {
-            "First give it a CHECK that matches its bound, and the parent's foreign keys: NOT VALID, then validated."
+            "First give it a CHECK that matches its bound and rules out nulls, and the parent's foreign keys: NOT VALID, \
+             then validated. No check spares a hash partition the scan."
                 .to_owned()
         }
         _ => format!("First give {} a valid CHECK that rules out the new bound, or keep it empty.", cost.table()),

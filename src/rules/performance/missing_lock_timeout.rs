@@ -1,4 +1,4 @@
-use super::timeout::{how_to_set, limit};
+use super::timeout::{how_to_set, is_too_late, limit};
 use crate::diagnostic::Severity;
 use crate::rules::Impact;
 use crate::rules::draft::Draft;
@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
     summary: "A lock that blocks traffic is awaited with no time limit",
     why: "Even an instant change must wait for the queries that are running on its table, and all later ones queue \
           behind it. A short lock_timeout turns that outage into a failure that can be retried. Reported once for \
-          each migration, and never for new tables or concurrent builds.",
+          each migration, and never for new tables or concurrent builds. A committed Graphile migration is spared, \
+          unless [rules] names this rule.",
     bad: Example { history: USERS, migration: "alter table users add column if not exists name text;" },
     good: Example {
         history: USERS,
@@ -36,7 +37,7 @@ impl Watch for Waits {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
         let blocking =
             ran.locks.iter().filter(|lock| !self.is_reported && lock.mode.blocks_writes() && ran.existed(lock.table));
-        let lock = blocking.rev().max_by_key(|lock| lock.mode)?;
+        let lock = blocking.rev().max_by_key(|lock| lock.mode).filter(|_| !is_too_late(ran.subject, &RULE))?;
         let limit = match limit(ran, "lock_timeout") {
             Some(seconds) if seconds <= LONGEST => return None,
             Some(_) => format!("a lock_timeout of {}", ran.setting("lock_timeout")?),

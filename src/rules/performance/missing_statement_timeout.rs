@@ -1,4 +1,4 @@
-use super::timeout::{how_to_set, limit};
+use super::timeout::{how_to_set, is_too_late, limit};
 use crate::diagnostic::Severity;
 use crate::rules::Impact;
 use crate::rules::draft::Draft;
@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
     severity: Some(Severity::Note),
     summary: "A table is rewritten with no time limit",
     why: "A rewrite keeps its table closed for as long as it takes. A statement_timeout or transaction_timeout \
-          bounds the outage when the table is larger than you thought. Reported once for each migration.",
+          bounds the outage when the table is larger than you thought. Reported once for each migration. A \
+          committed Graphile migration is spared, unless [rules] names this rule.",
     bad: Example { history: USERS, migration: "alter table users alter column visits type bigint;" },
     good: Example {
         history: USERS,
@@ -34,7 +35,8 @@ impl Watch for Holds {
         let lock = ran
             .locks
             .iter()
-            .find(|lock| !self.is_reported && lock.work == Work::Rewrite && ran.has_old_rows(lock.table))?;
+            .find(|lock| !self.is_reported && lock.work == Work::Rewrite && ran.has_old_rows(lock.table))
+            .filter(|_| !is_too_late(ran.subject, &RULE))?;
         self.is_reported = limit(ran, "statement_timeout").or_else(|| limit(ran, "transaction_timeout")).is_none();
         let message = format!(
             "No statement_timeout limits how long this holds {} on {}",

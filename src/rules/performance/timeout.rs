@@ -1,6 +1,7 @@
 //! What the two timeout rules share.
 
 use crate::project::Layout;
+use crate::rules::Rule;
 use crate::rules::view::{Ran, Subject};
 
 /// In seconds; `None` if there is no limit.
@@ -10,6 +11,11 @@ pub fn limit(ran: &Ran, setting: &str) -> Option<f64> {
     let units = [("us", 1e-6), ("s", 1.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
     let seconds = units.iter().find(|(name, _)| *name == unit).map_or(1e-3, |(_, seconds)| *seconds);
     Some(number.trim().parse::<f64>().ok()? * seconds).filter(|&limit| limit > 0.0)
+}
+
+/// A timeout concerns the run to come, so a sealed migration is spared unless `[rules]` names the rule.
+pub fn is_too_late(subject: Subject, rule: &Rule) -> bool {
+    subject.migration.committed && !subject.project.rule_levels.contains_key(rule.id)
 }
 
 pub fn how_to_set(subject: Subject, setting: &str, value: &str) -> String {

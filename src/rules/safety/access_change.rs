@@ -6,7 +6,7 @@ use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
 use crate::schema::{Address, Id, Kind, Name, Object};
 use crate::sql::Span;
-use crate::sql::ast::{each_as, node_as};
+use crate::sql::ast::{each_as, node_as, pg};
 
 pub static RULE: Rule = Rule {
     id: "access_change",
@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
     summary: "A grant or a revoke changes who can use something that existed",
     why: "A revoke can lock running code out, and a grant can expose data. Only the net change counts, so revoking \
           everything and granting it again is not reported, nor are privileges on new objects. Opening a table to \
-          PUBLIC is a warning.",
+          PUBLIC is a warning, and so are default privileges that open every later one.",
     bad: Example { history: USERS, migration: "grant select on users to public;" },
     good: Example {
         history: USERS,
@@ -26,21 +26,25 @@ grant select on countries to public;",
     check: Check::Watch(watch::<Access>),
 };
 
+const GRANT_LESS: &str = "Grant it only to the roles that need it.";
+
 #[derive(Default)]
 struct Access {
-    /// Changes of membership, and revokes on objects that the model does not know, which no net change shows.
+    /// Revokes of what the model does not know, which no net change shows.
     as_written: Vec<(Span, String)>,
 }
 
 impl Watch for Access {
     fn step(&mut self, ran: &Ran) -> Option<Draft> {
-        if let Some(grant) = node_as!(ran.tree, GrantRoleStmt).filter(|_| !ran.subject.is_first()) {
+        if let Some(defaults) = node_as!(ran.tree, AlterDefaultPrivilegesStmt) {
+            return public_by_default(ran, defaults.action.as_ref()?);
+        }
+        if let Some(grant) = node_as!(ran.tree, GrantRoleStmt).filter(|it| !it.is_grant && ran.model.open) {
             let is_old = |name: &&str| ran.model.find(Kind::Role, Id::ROOT, name).is_some_and(|id| ran.existed(id));
             let granted =
                 listed(each_as!(grant.granted_roles, AccessPriv).map(|role| role.priv_name.as_str()).filter(is_old))?;
             let members = listed(each_as!(grant.grantee_roles, RoleSpec).map(|role| ran.scope.role_name(role)))?;
-            let verb = if grant.is_grant { "gains" } else { "loses" };
-            self.as_written.push((ran.span(), format!("{members} {verb} the role {granted}")));
+            self.as_written.push((ran.span(), format!("{members} loses the role {granted}")));
         }
         let revoke = node_as!(ran.tree, GrantStmt).filter(|it| !it.is_grant && ran.model.open)?;
         let kind = Kind::of(revoke.objtype())?;
@@ -55,8 +59,14 @@ impl Watch for Access {
         let mut changes: Vec<(Span, String)> = std::mem::take(&mut self.as_written);
         let mut exposures = Vec::new();
         for ((target, role), (before, after, span)) in entries(end) {
-            let (gained, lost) = (difference(after, before), difference(before, after));
             let name = end.model.qualified_name(target);
+            if end.model[target].kind == Kind::Role {
+                let verb = if after.is_some() { "gains" } else { "loses" };
+                let is_change = before.is_some() != after.is_some();
+                changes.extend(is_change.then(|| (span, format!("{role} {verb} the role {name}"))));
+                continue;
+            }
+            let (gained, lost) = (difference(after, before), difference(before, after));
             let is_exposure = role == "public" && end.model.relation_of(target).is_some();
             let gain = listed(gained).map(|privileges| (span.clone(), format!("{role} gains {privileges} on {name}")));
             if is_exposure { &mut exposures } else { &mut changes }.extend(gain);
@@ -64,7 +74,7 @@ impl Watch for Access {
         }
         let mut drafts = per_statement(exposures, |span, gains| {
             let message = format!("This opens data to every role: {}", listed(gains)?);
-            Some(Draft::new(span, message, "Grant it only to the roles that need it.").graded(Severity::Warning))
+            Some(Draft::new(span, message, GRANT_LESS).graded(Severity::Warning))
         });
         drafts.extend(per_statement(changes, |span, changes| {
             let fix = "Check that running code keeps what it needs, and that no role gains more than it needs.";
@@ -74,15 +84,25 @@ impl Watch for Access {
     }
 }
 
+/// Functions and types are open to everyone anyway.
+fn public_by_default(ran: &Ran, grant: &pg::GrantStmt) -> Option<Draft> {
+    let kind = Kind::of(grant.objtype()).filter(|kind| matches!(kind, Kind::Table | Kind::Sequence))?;
+    let is_public = each_as!(grant.grantees, RoleSpec).any(|role| role.roletype() == pg::RoleSpecType::RolespecPublic);
+    let message = format!("This opens data to every role: public gains privileges on each later {}", kind.noun());
+    (grant.is_grant && is_public && !ran.changes.is_empty())
+        .then(|| ran.draft(message, GRANT_LESS).graded(Severity::Warning))
+}
+
 type Entry<'a> = (Option<&'a Object>, Option<&'a Object>, Span);
 
 /// For each old object and role, its entry before and after. Revoking everything removes one, and a grant makes another.
 fn entries<'a>(end: &End<'a>) -> std::collections::BTreeMap<(Id, String), Entry<'a>> {
     let model = end.model;
     let mut entries = std::collections::BTreeMap::new();
-    for change in end.changes.iter().filter(|change| model[change.id].kind == Kind::Privilege) {
+    for change in end.changes.iter().filter(|change| matches!(model[change.id].kind, Kind::Privilege | Kind::Member)) {
         let (now, target) = (&model[change.id], model[change.id].parent);
-        let is_setup = matches!(model[target].kind, Kind::Schema | Kind::Database) && end.subject.is_first();
+        let is_setup =
+            matches!(model[target].kind, Kind::Schema | Kind::Database | Kind::Role) && end.subject.is_first();
         let Some(span) =
             end.ledger.span_of(change.id).filter(|_| end.existed(target) && !model[target].dropped && !is_setup)
         else {

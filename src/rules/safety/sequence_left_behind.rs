@@ -5,7 +5,7 @@ use crate::rules::draft::Draft;
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::{End, Ran};
 use crate::rules::{RiskLevel, syntax};
-use crate::schema::Id;
+use crate::schema::{Id, Kind};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, NodeEnum as N, each_as, node_as, pg};
 use crate::sql::{self, Span, quote_identifier};
@@ -17,8 +17,8 @@ pub static RULE: Rule = Rule {
     category: Category::Safety(RiskLevel::Medium),
     severity: Some(Severity::Warning),
     summary: "A sequence will hand out values that rows already have",
-    why: "Inserting explicit ids does not advance the column's sequence, and RESTART moves it back. The migration \
-          succeeds, and a later insert fails on a duplicate key.",
+    why: "Inserting explicit ids does not advance the column's sequence, and RESTART or a setval to a fixed \
+          number may move it back. The migration succeeds, and a later insert fails on a duplicate key.",
     bad: Example {
         history: HISTORY,
         migration: "insert into plans (id, name) values (1, 'free') on conflict do nothing;",
@@ -49,19 +49,18 @@ impl Watch for Bypassed {
             N::AlterSeqStmt(alter) => {
                 let restart = ast::option(&alter.options, "restart")?;
                 let sequence = ran.scope.relation(alter.sequence.as_ref()?)?;
-                let is_repair =
-                    self.columns.extract_if(|&column, _| ran.model.sequence_of(column) == Some(sequence)).count() > 0;
-                let is_fed = |table: Id| ran.has_old_rows(table);
-                let feeds_rows = ran.model.users(sequence).filter_map(|id| ran.model.relation_of(id)).any(is_fed)
-                    || ran.model.whole_of(sequence).and_then(|id| ran.model.relation_of(id)).is_some_and(is_fed);
-                let message = format!(
-                    "If this moves {} back, it hands out values that rows already have",
-                    ran.model.qualified_name(sequence)
-                );
-                let draft = ran
-                    .draft(message, "Use setval with the greatest value in the column.")
-                    .note_if(restart.arg.is_some());
-                return (!is_repair && (feeds_rows || ran.model[sequence].assumed)).then_some(draft);
+                return Some(self.moved(ran, sequence)?.note_if(restart.arg.is_some()));
+            }
+            N::SelectStmt(_) => {
+                let calls = syntax::calls_of(ran.tree, "setval");
+                let draft = calls.iter().find_map(|call| {
+                    let value: i64 = ast::constant(call.args.get(1)?)?.parse().ok()?;
+                    Some(self.moved(ran, named_sequence(ran, &call.args[0])?)?.note_if(value > 1))
+                });
+                if !calls.is_empty() {
+                    self.columns.clear();
+                }
+                return draft;
             }
             _ if self.columns.is_empty() => {}
             N::AlterTableStmt(_) => {
@@ -73,7 +72,6 @@ impl Watch for Bypassed {
                     self.columns.remove(&column);
                 }
             }
-            tree if !syntax::calls_of(tree, "setval").is_empty() => self.columns.clear(),
             _ => {}
         }
         None
@@ -101,6 +99,39 @@ impl Watch for Bypassed {
             Draft::new(span, message, fix)
         };
         live.map(draft).collect()
+    }
+}
+
+impl Bypassed {
+    /// A sequence is set to a fixed position: a hazard, unless that follows an insert of explicit values.
+    fn moved(&mut self, ran: &Ran, sequence: Id) -> Option<Draft> {
+        let model = ran.model;
+        let is_repair = self.columns.extract_if(|&column, _| model.sequence_of(column) == Some(sequence)).count() > 0;
+        let users = model.users(sequence).chain(model.whole_of(sequence));
+        let feeds_rows = users.filter_map(|id| model.relation_of(id)).any(|table| ran.has_old_rows(table));
+        let message = format!(
+            "If this moves {} back, it hands out values that rows already have",
+            model.qualified_name(sequence)
+        );
+        (!is_repair && (feeds_rows || model[sequence].assumed))
+            .then(|| ran.draft(message, "Use setval with the greatest value in the column."))
+    }
+}
+
+/// The sequence that an argument names, outright or through `pg_get_serial_sequence`.
+fn named_sequence(ran: &Ran, argument: &pg::Node) -> Option<Id> {
+    let lookup = |kind: Kind, name: &pg::Node| {
+        let text = ast::constant(name)?;
+        let mut parts: Vec<String> = sql::code_tokens(&text).iter().filter_map(|token| token.name()).collect();
+        let name = parts.pop()?;
+        ran.scope.lookup(kind, parts.pop().as_deref(), &name)
+    };
+    match node_as!(argument, FuncCall).filter(|call| ast::last_name(&call.funcname) == "pg_get_serial_sequence") {
+        Some(call) => {
+            let table = lookup(Kind::Table, call.args.first()?)?;
+            ran.model.sequence_of(ran.model.column(table, &ast::constant(call.args.get(1)?)?)?)
+        }
+        None => lookup(Kind::Sequence, argument),
     }
 }
 

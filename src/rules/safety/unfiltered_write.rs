@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
     id: "unfiltered_write",
     category: Category::Safety(RiskLevel::High),
     severity: Some(Severity::Warning),
-    summary: "An UPDATE or DELETE takes every row of a table that existed",
+    summary: "An UPDATE, DELETE or MERGE takes every row of a table that existed",
     why: "With no WHERE, the old values are gone for good. Filling a column that this migration added is not \
           reported.",
     bad: Example { history: USERS, migration: "update users set visits = 0;" },
@@ -24,7 +24,8 @@ fn check(ran: &Ran) -> Option<Draft> {
         let table = ran.scope.relation(change.table).filter(|&table| ran.has_old_rows(table))?;
         let name = ran.model.qualified_name(table);
         let Some(update) = node_as!(change.tree, UpdateStmt) else {
-            return Some(ran.draft(format!("This deletes every row of {name}"), "Add a WHERE, or keep a backup."));
+            let fix = "Add a condition that picks the rows, or keep a backup.";
+            return Some(ran.draft(format!("This deletes every row of {name}"), fix));
         };
         let is_old = |column: &&str| ran.model.column(table, column).is_none_or(|id| ran.existed(id));
         let targets = || each_as!(update.target_list, ResTarget).filter(|target| is_old(&target.name.as_str()));
