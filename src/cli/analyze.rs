@@ -39,7 +39,7 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
 fn run_on_several(session: &Session, paths: &[PathBuf]) -> Result<bool> {
     let opened = open::several(session.folder.as_deref(), paths, &session.options)?;
     let mut parts = Vec::new();
-    for open::Selection { project, migrations } in &opened {
+    for open::Selection { project, migrations, .. } in &opened {
         session.notify(&project.notices);
         parts.push((project, validate::run(project, &Request::of(Scope::Only(migrations.clone())), &session.cache)));
     }

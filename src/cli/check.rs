@@ -31,8 +31,12 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
         [] => check::staged(session.folder.as_deref().unwrap_or(Path::new(".")), &session.options)?,
         files => check::named(files, &session.options)?,
     };
+    // Not an error, as a list of changed files may name deleted ones.
+    let missing = args.files.iter().filter(|file| !file.exists());
+    session.notify(&missing.map(|file| format!("{} does not exist.", file.display())).collect::<Vec<_>>());
     let mut parts = Vec::new();
-    for Selection { project, migrations } in &touched {
+    for Selection { project, migrations, cautions } in &touched {
+        session.notify(cautions);
         let result =
             super::validate::judge(session, project, &Request::of(Scope::Only(migrations.clone())), args.test)?;
         if !result.passed {

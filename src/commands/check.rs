@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::open::Selection;
-use crate::diagnostic::Place;
+use super::open::{self, Selection};
+use crate::diagnostic::{Finding, Place, Severity};
 use crate::error::Result;
 use crate::integrate::git::{Repository, View};
 use crate::project::problem::PUBLISHED_CHANGED;
-use crate::project::{self, CONFIG_FILES, Layout, LoadOptions, Location, Overlay, Project, paths};
+use crate::project::{self, CONFIG_FILES, Layout, Links, LoadOptions, Location, Overlay, Project, paths};
 
 /// Folders of numbered SQL files that are no migrations have such names.
 const OTHER_PURPOSES: [&str; 6] = ["seed", "test", "fixture", "quer", "example", "script"];
@@ -43,26 +43,66 @@ pub(super) fn load_if_meant(location: &Location, options: &LoadOptions) -> Resul
 fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Repository>) -> Result<Vec<Selection>> {
     let mut projects: BTreeMap<PathBuf, (Project, Vec<PathBuf>)> = BTreeMap::new();
     for (location, files) in by_location(files) {
-        let mut options = options.clone();
-        if let Some(repository) = staged_in {
-            options.overlay = repository.staged_overlay(&location.paths_that_matter())?;
-        }
-        if let Some(project) = load_if_meant(&location, &options)? {
+        let overlay = staged_in.map(|repository| repository.staged_overlay(&location.paths_that_matter()));
+        let overlay = overlay.transpose()?.unwrap_or_default();
+        if let Some((project, files)) = load_with(&location, overlay, &files, options)? {
             projects.entry(project.folder.clone()).or_insert((project, Vec::new())).1.extend(files);
         }
     }
     let view = if staged_in.is_some() { View::Staged } else { View::OnDisk };
     let mut touched = Vec::new();
     for (mut project, mut files) in projects.into_values() {
-        if files.iter().any(|file| file.starts_with(&project.folder) || is_configuration(file)) {
+        let cautions = cautions(&project, &files);
+        files.retain(|file| file.starts_with(&project.folder) || is_configuration(file));
+        if !files.is_empty() || !cautions.is_empty() {
             if view == View::OnDisk {
                 files.extend(staged_deletions(&project));
             }
             let migrations = changed_migrations(&mut project, &files, view)?;
-            touched.push(Selection { project, migrations });
+            touched.push(Selection { project, migrations, cautions });
         }
     }
     Ok(touched)
+}
+
+/// The project under an overlay, and its own paths for the files.
+fn load_with(
+    location: &Location,
+    overlay: Overlay,
+    files: &[PathBuf],
+    options: &LoadOptions,
+) -> Result<Option<(Project, Vec<PathBuf>)>> {
+    let mut options = LoadOptions { overlay, ..options.clone() };
+    let Some(mut project) = load_if_meant(location, &options)? else { return Ok(None) };
+    let is_foreign = |path: &PathBuf| !path.starts_with(&project.folder);
+    let mut own_files = files.to_vec();
+    if files.iter().chain(options.overlay.keys()).any(is_foreign) {
+        let links = Links::of(&project);
+        own_files.iter_mut().filter(|file| is_foreign(file)).for_each(|file| *file = links.own_path(file));
+        let overlay: Overlay = options.overlay.iter().map(|(path, it)| (links.own_path(path), it.clone())).collect();
+        if !overlay.keys().eq(options.overlay.keys()) {
+            options.overlay = overlay;
+            project = project::load_located(location, &options)?;
+        }
+    }
+    let edited = own_files.iter().filter(|file| options.overlay.contains_key(*file));
+    for name in edited.map(|file| paths::relative(&project.root, file)).collect::<Vec<_>>() {
+        project
+            .notices
+            .push(format!("{name} is judged as it is staged. Your later edits count once you `git add` it."));
+    }
+    Ok(Some((project, own_files)))
+}
+
+/// The problems in some files that fail nothing, although the migration tool may skip a file or choke on it.
+fn cautions(project: &Project, files: &[PathBuf]) -> Vec<String> {
+    let lesser =
+        project.problems.iter().filter(|it| (Severity::Warning..project.config.fail_on()).contains(&it.severity));
+    let is_named = |problem: &&Finding| {
+        let path = project.path_of(&problem.place.file);
+        files.iter().any(|file| file.starts_with(&path))
+    };
+    lesser.filter(is_named).map(open::in_brief).collect()
 }
 
 /// Hook managers name no deleted file, yet `uncommit` deletes one. Named files need no git, so its failure is none.
@@ -74,7 +114,10 @@ fn staged_deletions(project: &Project) -> Vec<PathBuf> {
 }
 
 fn by_location(files: &[PathBuf]) -> BTreeMap<Location, Vec<PathBuf>> {
-    let is_sql = |file: &Path| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
+    let is_sql = |file: &Path| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        [".sql"].iter().chain(&paths::NEARLY_SQL).any(|end| name.ends_with(end))
+    };
     let mut located: BTreeMap<Option<&Path>, Option<Location>> = BTreeMap::new();
     let mut groups: BTreeMap<Location, Vec<PathBuf>> = BTreeMap::new();
     for file in files.iter().filter(|file| is_sql(file) || is_configuration(file)) {

@@ -11,6 +11,7 @@ use crate::runner::{self, Context, ProofVerdict};
 
 const UNDO_HINT: &str = "With IF NOT EXISTS, a later edit never reaches a database that ran the earlier text; \
                          `pgtwice fix --style undo` avoids that.";
+const COPY_HINT: &str = "`COPY … FROM stdin` cannot be guarded. Dump the rows with `pg_dump --inserts`, or leave them out: `--schema-only`.";
 const CHECKSUM_HINT: &str =
     "If this file has already been applied, a tool that checksums applied files will notice the change.";
 
@@ -149,6 +150,9 @@ impl FixResult {
         let is_edited_in_place = project.layout == Layout::Graphile && !project.migrations[index].committed;
         if style == Style::Guard && is_edited_in_place && suggestions.iter().any(adds_guard) {
             warnings.push(UNDO_HINT.to_owned());
+        }
+        if !complete && project.migrations[index].holds_copy_rows() {
+            warnings.push(COPY_HINT.to_owned());
         }
         // A folder has no text of its own, so its parts stand one after another.
         let migration = &project.migrations[index].file;

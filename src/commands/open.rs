@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
+use crate::project::problem::{FILE_ENCODING, IGNORED_FILE};
 use crate::project::{self, LoadOptions, Project, paths};
 
 #[derive(Debug, Clone)]
@@ -22,6 +24,8 @@ pub enum Subject {
 pub struct Selection {
     pub project: Project,
     pub migrations: BTreeSet<usize>,
+    /// What is amiss in the files that were named, without failing them.
+    pub cautions: Vec<String>,
 }
 
 /// The project that a folder is, or is in.
@@ -57,9 +61,28 @@ pub fn select(project: &mut Project, subject: &Subject) -> Result<usize> {
         Subject::Draft { name, bytes } => project.add_draft(name, bytes)?,
     };
     if project.migrations[index].is_blank() {
-        project.notices.push(format!("{} holds no SQL, so there is nothing to run.", project.migrations[index].file));
+        let others = if index > 0 { " `pgtwice validate-all` judges the earlier migrations." } else { "" };
+        let file = &project.migrations[index].file;
+        project.notices.push(format!("{file} holds no SQL, so there is nothing to run.{others}"));
     }
+    project.notices.extend(overlooked(project, index));
     Ok(index)
+}
+
+/// A problem in a line, for where findings are not shown.
+pub(super) fn in_brief(problem: &Finding) -> String {
+    format!("{}: {}. {}", problem.place.file, problem.message, problem.fix.as_deref().unwrap_or_default())
+}
+
+/// A file that is misnamed may be the very one that the user means, and an unreadable configuration stops them all.
+fn overlooked(project: &Project, index: usize) -> Option<String> {
+    let is_migration = |file: &str| project.migrations.iter().any(|migration| migration.is_read_from(file));
+    let mut unseen = project.problems.iter().rev().filter(|it| match it.issue.as_str() {
+        issue if issue == IGNORED_FILE.id => !project.migrations[index].is_read_from(&it.place.file),
+        issue => issue == FILE_ENCODING.id && !is_migration(&it.place.file),
+    });
+    let last = in_brief(unseen.next()?);
+    Some(if unseen.next().is_some() { format!("{last} `pgtwice validate-all --verbose` lists more.") } else { last })
 }
 
 /// Loads each project once, however many of its files are named.
@@ -70,7 +93,7 @@ pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) 
             Some((index, migrations)) => drop(migrations.insert(index)),
             None => {
                 let (project, index) = migration(folder, &Subject::Path(path.clone()), options)?;
-                selections.push(Selection { project, migrations: BTreeSet::from([index]) });
+                selections.push(Selection { project, migrations: BTreeSet::from([index]), cautions: Vec::new() });
             }
         }
     }
@@ -89,7 +112,12 @@ fn select_path(project: &mut Project, path: &Path) -> Result<usize> {
     let path = candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]);
     match project.index_of(path) {
         Some(index) => Ok(index),
-        None if path.is_dir() => project.current(),
+        None if path.is_dir() => {
+            let index = project.current()?;
+            let only = "A folder stands for the current migration alone. `pgtwice validate-all` judges them all.";
+            project.notices.extend((index > 0).then(|| only.to_owned()));
+            Ok(index)
+        }
         None => {
             let index = project.add_draft_file(path)?;
             if project.history_known {

@@ -54,7 +54,11 @@ pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -
         outcome.findings.iter_mut().take(1).for_each(analyze::mention_seal);
     }
 
-    let issues: Vec<Finding> = project.problems_of(index).cloned().chain(outcome.findings).collect();
+    // The problems of an earlier file that stops the run are the likely cause.
+    let halt = outcome.findings.first().filter(|_| outcome.test.verdict == Verdict::NotRun);
+    let causes = project.problems.iter().filter(|it| halt.is_some_and(|halt| halt.place.file == it.place.file));
+    let problems: Vec<Finding> = causes.chain(project.problems_of(index)).cloned().collect();
+    let issues: Vec<Finding> = problems.into_iter().chain(outcome.findings).collect();
     let mut test = outcome.test;
     test.passed &= issues.iter().all(|issue| issue.severity < Severity::Error);
     let recommendations = advice(migration, &test).into_iter().chain(of_gaps(&not_exercised)).collect();

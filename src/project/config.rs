@@ -93,7 +93,8 @@ pub(super) enum Setting {
 impl Config {
     pub(super) fn read(files: &Files) -> Result<Self> {
         let Some(text) = files.read_if_present(&files.path_of(CONFIG_FILE))? else { return Ok(Self::default()) };
-        toml::from_str(&text.file.text).map_err(|error| explain(&text.file, &error))
+        let file = text.without_nul()?.file;
+        toml::from_str(&file.text).map_err(|error| explain(&file, &error))
     }
 
     /// The least severity that fails a command.
@@ -159,7 +160,9 @@ fn explain(file: &SourceFile, error: &toml::de::Error) -> Error {
         }
         // The string may be a connection string.
         _ if cause.starts_with("invalid type: string") => {
-            format!("found a string, but expected {}", cause.rsplit(", expected ").next().unwrap_or_default())
+            let expected = cause.rsplit(", expected ").next().unwrap_or_default();
+            let is_number = ["u32", "u64"].contains(&expected);
+            format!("found a string, but expected {}", if is_number { "a number, without quotes" } else { expected })
         }
         _ => cause.replace("unknown variant", "unknown value"),
     };

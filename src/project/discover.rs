@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorCode, Result};
 /// The files that mark a project's root.
 pub const CONFIG_FILES: [&str; 4] = [CONFIG_FILE, GMRC_FILES[0], GMRC_FILES[1], GMRC_FILES[2]];
 /// Where tools keep their migrations. A longer name stands before any that it ends with.
-const USUAL_FOLDERS: [&str; 12] = [
+const USUAL_FOLDERS: [&str; 13] = [
     "src/main/resources/db/migration",
     "prisma/migrations",
     "supabase/migrations",
@@ -19,6 +19,7 @@ const USUAL_FOLDERS: [&str; 12] = [
     "db/migrations",
     "sql/migrations",
     "migrations",
+    "Migrations",
     "db/migration",
     "db/migrate",
     "drizzle",
@@ -102,8 +103,11 @@ pub(super) fn only_project_below(start: &Path) -> Result<Location> {
     Err(if names.is_empty() {
         no_project(start)
     } else {
-        let message =
-            format!("{} holds several projects: {}. Name the one you mean.", start.display(), names.join(", "));
+        let message = format!(
+            "{} holds several projects: {}. Work in the folder of one, or name that folder as the project.",
+            start.display(),
+            names.join(", ")
+        );
         Error::new(ErrorCode::NoProject, message)
     })
 }

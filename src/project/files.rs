@@ -42,6 +42,15 @@ impl Text {
         let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
         Self { file: SourceFile::new(name, text), marked, malformed }
     }
+
+    /// For a configuration, whose parser would blame some character or other.
+    pub fn without_nul(self) -> Result<Self> {
+        if !self.file.text.contains('\0') {
+            return Ok(self);
+        }
+        let message = format!("{} holds NUL bytes, as UTF-16 does. Save it as UTF-8.", self.file.name);
+        Err(Error::new(ErrorCode::Config, message))
+    }
 }
 
 impl Files {
@@ -53,8 +62,20 @@ impl Files {
         paths::absolute(&self.root.join(name))
     }
 
+    /// A link that leads nowhere counts, so that reading it fails rather than the file being passed over.
     pub fn is_file(&self, path: &Path) -> bool {
-        self.overlay.get(path).map_or_else(|| path.is_file(), Option::is_some)
+        let on_disk = || path.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink() && !path.is_dir());
+        self.overlay.get(path).map_or_else(on_disk, Option::is_some)
+    }
+
+    /// What stands in the place of a missing file or folder, in another letter case or with a dot or suffix astray.
+    pub fn lookalike(&self, path: &Path) -> Option<PathBuf> {
+        let bare = |name: &str| {
+            name.to_lowercase().trim_start_matches('.').trim_end_matches(".txt").trim_end_matches(".json").to_owned()
+        };
+        let (folder, wanted) = (path.parent().filter(|_| !path.exists())?, path.file_name()?.to_str()?);
+        let mut names = self.list(folder).ok()?.into_iter().map(|entry| entry.name);
+        names.find(|name| name != wanted && bare(name) == bare(wanted)).map(|name| folder.join(name))
     }
 
     pub fn is_folder(&self, path: &Path) -> bool {
@@ -111,7 +132,14 @@ impl Files {
 }
 
 fn read_bounded(path: &Path) -> Result<Vec<u8>> {
-    let failed = |cause| Error::io("read", path, cause);
+    let failed = |cause: std::io::Error| match path.read_link() {
+        _ if cause.kind() != std::io::ErrorKind::NotFound => Error::io("read", path, cause),
+        Ok(target) => Error::io("read", path, format!("it is a link to {}, which does not exist.", target.display())),
+        Err(_) if path.to_string_lossy().contains(char::REPLACEMENT_CHARACTER) => {
+            Error::io("read", path, "its name is not valid UTF-8. Rename it.")
+        }
+        Err(_) => Error::io("read", path, cause),
+    };
     if std::fs::metadata(path).map_err(failed)?.len() > MAX_FILE_BYTES {
         let message = format!("{} is larger than the limit of {} MB.", path.display(), MAX_FILE_BYTES >> 20);
         return Err(Error::new(ErrorCode::Limit, message));

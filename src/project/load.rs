@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::discover::{self, Location};
-use super::files::{Files, Overlay};
+use super::files::{Files, Overlay, Text};
 use super::graphile::{self, Gmrc};
 use super::placeholders::{self, Placeholders};
 use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain, psql};
@@ -63,7 +63,7 @@ pub fn load_located(location: &Location, options: &LoadOptions) -> Result<Projec
     let configured = location.configured.as_ref().map(|root| configure(root, None, options)).transpose()?;
     let (project, gmrc) = match (configured, &location.bare) {
         (Some(found), None) => found,
-        (Some(found), Some((_, folder))) if folder.starts_with(&found.0.folder) => found,
+        (Some(found), Some((_, folder))) if paths::is_inside(folder, &found.0.folder) => found,
         (_, Some((root, folder))) => configure(root, Some(folder), options)?,
         (None, None) => return Err(discover::no_project(Path::new("."))),
     };
@@ -88,6 +88,9 @@ fn configure(root: &Path, bare_folder: Option<&Path>, options: &LoadOptions) -> 
     let mut project = empty_project(root, options);
     let files = &project.reader.files;
     let mut config = Config::read(files)?;
+    if let Some(misnamed) = files.lookalike(&root.join(CONFIG_FILE)) {
+        project.notices.push(format!("{} is not read. Rename it to {CONFIG_FILE}.", files.name_of(&misnamed)));
+    }
     if let Some(refusal) = options.distrust(root)
         && (config.scratch.allow_external || !config.scratch.run_hooks.is_empty())
     {
@@ -141,7 +144,10 @@ impl Project {
 
     /// Any SQL file, such as a seed, with the project's placeholders replaced.
     pub fn read_script(&self, path: &Path) -> Result<Script> {
-        let text = self.reader.files.read(&paths::absolute(path))?;
+        self.script_of(&self.reader.files.read(&paths::absolute(path))?)
+    }
+
+    pub(super) fn script_of(&self, text: &Text) -> Result<Script> {
         match psql::translate(Script::whole(&text.file), Layout::Numbered) {
             (_, Some(Finding { severity: Severity::Error, place, message, .. })) => {
                 Err(Error::new(ErrorCode::Setup, format!("{}, line {}: {message}.", place.file, place.line)))
@@ -164,8 +170,17 @@ impl Project {
         if keys.is_empty() {
             return;
         }
-        let pairs: Vec<String> = keys.iter().map(|key| format!("{key} = {}", placeholders::stand_in(key))).collect();
-        self.notices.push(format!("{cause}, so pgtwice stands in {}.", pairs.join(", ")));
-        self.reader.placeholders.0.extend(keys.into_iter().map(|key| (key.clone(), placeholders::stand_in(&key))));
+        let stand_in = |key: &str| match key {
+            ":DATABASE_NAME" | ":DB_NAME" => self.database.clone(),
+            ":DATABASE_OWNER" | ":DB_OWNER" => self.owner.clone(),
+            _ => placeholders::stand_in(key),
+        };
+        let values: Vec<(String, String)> = keys.iter().map(|key| (key.clone(), stand_in(key))).collect();
+        let pairs: Vec<String> = values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+        self.notices.push(format!(
+            "{cause}, so pgtwice stands in {}. To choose the values, set them under [placeholders] in {CONFIG_FILE}.",
+            pairs.join(", ")
+        ));
+        self.reader.placeholders.0.extend(values);
     }
 }

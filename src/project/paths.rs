@@ -2,6 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// How the names of SQL files end that no migration tool takes for one.
+pub const NEARLY_SQL: [&str; 3] = [".sql.txt", ".psql", ".pgsql"];
+
 /// Absolute, and without `.` or `..`.
 pub fn absolute(path: &Path) -> PathBuf {
     let mut clean = if path.is_absolute() { PathBuf::new() } else { std::env::current_dir().unwrap_or_default() };
@@ -22,6 +25,17 @@ pub fn relative(base: &Path, path: &Path) -> String {
     let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
     let parts: Vec<_> = up.chain(down).collect();
     if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}
+
+/// Whether a path is in a folder, as they are written or with links followed.
+pub fn is_inside(path: &Path, folder: &Path) -> bool {
+    path.starts_with(folder) || folder.canonicalize().is_ok_and(|folder| resolved(path).starts_with(folder))
+}
+
+/// With links followed, even if the file itself is gone.
+pub fn resolved(path: &Path) -> PathBuf {
+    let through_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(through_folder).unwrap_or_else(|| path.to_owned())
 }
 
 /// A name without its `.sql`, in any letter case.

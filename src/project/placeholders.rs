@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
 
-use crate::sql::{self, Script, TokenKind};
+use crate::sql::{self, Script, Span, TokenKind};
 
 /// Of dollar quotes inside one another.
 const MAX_NESTING: usize = 4;
@@ -15,13 +15,9 @@ pub struct Placeholders(pub BTreeMap<String, String>);
 
 impl Placeholders {
     pub fn apply(&self, script: Script) -> Script {
-        let text = script.text().as_bytes();
         let mut found = Vec::new();
         for (key, value) in self.0.iter().filter(|(key, _)| !key.is_empty()) {
-            let needs_boundary = key.bytes().last().is_some_and(is_word_byte);
-            let spans = memmem::find_iter(text, key).map(|start| start..start + key.len());
-            let whole = spans.filter(|span| !(needs_boundary && text.get(span.end).copied().is_some_and(is_word_byte)));
-            found.extend(whole.map(|span| (span, value.as_str())));
+            found.extend(spans_of(key, script.text()).map(|span| (span, value.as_str())));
         }
         if found.is_empty() {
             return script;
@@ -30,6 +26,13 @@ impl Placeholders {
         found.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
         script.replaced(found)
     }
+}
+
+/// Where a key stands whole, and not as the start of a longer word.
+pub fn spans_of<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = Span> + 'a {
+    let (text, needs_boundary) = (text.as_bytes(), key.bytes().last().is_some_and(is_word_byte));
+    let spans = memmem::find_iter(text, key).map(|start| start..start + key.len());
+    spans.filter(move |span| !(needs_boundary && text.get(span.end).copied().is_some_and(is_word_byte)))
 }
 
 /// A value for a placeholder that has none. It serves as a role, a schema or a string.
@@ -49,7 +52,9 @@ pub fn used_in(text: &str) -> BTreeSet<String> {
 
 fn used_within(text: &str, depth: usize) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();
-    if depth == 0 || !text.contains(':') {
+    let bytes = text.as_bytes();
+    let mut colons = memchr::memchr_iter(b':', bytes);
+    if depth == 0 || !colons.any(|at| bytes.get(at + 1).is_some_and(u8::is_ascii_uppercase)) {
         return keys;
     }
     let mut brackets = 0;

@@ -1,9 +1,11 @@
 //! The kinds of fault that loading finds in a project's files, as opposed to their SQL.
 
+use std::path::Path;
+
 use encoding_rs::UTF_8;
 
 use super::Layout;
-use super::files::Text;
+use super::files::{Files, Text};
 use crate::diagnostic::{Finding, Place, Severity};
 
 #[derive(Debug, Clone, Copy)]
@@ -25,8 +27,10 @@ pub const DUPLICATE_VERSION: Kind = warning("duplicate_version", "Two migrations
 pub const NOT_SQL: Kind = warning("migration_not_sql", "A migration is not SQL, so pgtwice cannot run it");
 pub const IGNORED_FILE: Kind = warning("ignored_file", "The migration tool silently ignores a file");
 pub const FILE_ENCODING: Kind = warning("file_encoding", "A file is not plain UTF-8");
+pub const UNKNOWN_PLACEHOLDER: Kind =
+    warning("unknown_placeholder", "The current migration uses a placeholder that no configuration defines");
 
-pub const ALL: [Kind; 11] = [
+pub const ALL: [Kind; 12] = [
     INVALID_HASH,
     BROKEN_CHAIN,
     INVALID_FILE,
@@ -38,6 +42,7 @@ pub const ALL: [Kind; 11] = [
     NOT_SQL,
     IGNORED_FILE,
     FILE_ENCODING,
+    UNKNOWN_PLACEHOLDER,
 ];
 
 const fn error(id: &'static str, summary: &'static str) -> Kind {
@@ -54,9 +59,20 @@ impl Kind {
     }
 }
 
+/// A file or folder that would be the missing one at `path`, but for a slip in its name.
+pub(super) fn of_lookalike(files: &Files, path: &Path) -> Option<Finding> {
+    let place = Place::start_of(files.name_of(&files.lookalike(path)?));
+    let wanted = path.file_name()?.display();
+    Some(IGNORED_FILE.at(place, format!("This never runs, as its name is not exactly `{wanted}`"), "Rename it."))
+}
+
 /// pgtwice reads any file with a byte order mark, but the project's own tool may not.
 pub(super) fn of_encoding(text: &Text, layout: Layout) -> Option<Finding> {
     let file = &text.file;
+    // The syntax error says more.
+    if memchr::memchr(0, file.text.as_bytes()).is_some() {
+        return None;
+    }
     if text.malformed {
         let at = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
         let outcome = match layout {

@@ -25,7 +25,11 @@ pub fn translate(script: Script, layout: Layout) -> (Script, Option<Finding>) {
     let line = script.text()[span.clone()].lines().next().unwrap_or_default();
     let place = script.place(span.start..span.start + line.len());
     let what = if line.starts_with('\\') { line.split(' ').next().unwrap_or(line) } else { "COPY … FROM stdin" };
-    let fix = "Remove the backslash commands, and dump rows with `pg_dump --inserts`.";
+    let fix = match what {
+        "\\connect" | "\\c" => "Dump one database, with pg_dump and without `--create`.",
+        "\\i" | "\\ir" | "\\include" | "\\include_relative" => "Put the other file's SQL in its place.",
+        _ => "Remove the backslash commands, and dump rows with `pg_dump --inserts`.",
+    };
     let mut problem = match unknown {
         Some(_) => PSQL_COMMAND.at(place, format!("`{what}` is for psql, and pgtwice cannot run it"), fix),
         None => NEEDS_PSQL.at(place, format!("Only psql can run `{what}`; a migration tool fails here"), fix),
@@ -38,8 +42,8 @@ pub fn translate(script: Script, layout: Layout) -> (Script, Option<Finding>) {
     (script.replaced(replacements), Some(problem))
 }
 
-/// Whether a translated text still has a `COPY … FROM stdin`, as it does once an edit has put one in a block.
-pub fn holds_stranded_copy(text: &str) -> bool {
+/// Whether a text has a `COPY … FROM stdin`. A translated one still does once an edit has put it in a block.
+pub fn holds_copy(text: &str) -> bool {
     text.contains("\\.") && text.to_ascii_uppercase().contains(" FROM STDIN")
 }
 
@@ -78,15 +82,20 @@ fn ends_outside_strings(text: &str) -> bool {
 /// A `COPY` with its rows, up to the line `\.` that ends them.
 fn copy_at(text: &str, start: usize, line: &str) -> Option<Construct> {
     let upper = line.get(..5).filter(|word| word.eq_ignore_ascii_case("COPY ")).map(|_| line.to_ascii_uppercase())?;
-    let target_end = upper.find(" FROM STDIN")?;
+    let target_end = upper.rfind(" FROM STDIN")?;
     let rows_end = start + text[start..].find("\n\\.")?;
     if text[rows_end + 1..].lines().next() != Some("\\.") {
         return None;
     }
     let rows: Vec<String> = text[start..=rows_end].lines().skip(1).map(row).collect();
-    let as_sql = line[target_end..].trim_end().eq_ignore_ascii_case(FROM_STDIN).then(|| match rows.is_empty() {
-        true => String::new(),
-        false => format!("INSERT INTO{} OVERRIDING SYSTEM VALUE VALUES\n{};", &line[4..target_end], rows.join(",\n")),
+    let target = line.get(4..target_end)?;
+    let as_sql = line[target_end..].trim_end().eq_ignore_ascii_case(FROM_STDIN).then(|| match rows.len() {
+        0 => String::new(),
+        // pg_dump leaves a gap for the list of columns where none takes a value.
+        count if target.ends_with(' ') && rows.iter().all(|it| *it == row("")) => {
+            format!("INSERT INTO{target}SELECT FROM pg_catalog.generate_series(1, {count});")
+        }
+        _ => format!("INSERT INTO{target} OVERRIDING SYSTEM VALUE VALUES\n{};", rows.join(",\n")),
     });
     Some(Construct { span: start..rows_end + "\n\\.".len(), as_sql })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::files::Text;
-use super::{CONFIG_FILE, HookAction, Layout, Migration, Project, graphile, paths, plain, psql};
+use super::{CONFIG_FILE, HookAction, Layout, Links, Migration, Project, graphile, paths, plain, psql};
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{self, Script};
@@ -37,7 +37,13 @@ impl Project {
 
     /// The migration that a path is, is a part of, is included by, or is the folder of.
     pub fn index_of(&self, path: &Path) -> Option<usize> {
-        let name = paths::relative(&self.root, &paths::absolute(path));
+        let path = paths::absolute(path);
+        let through_links = || (!path.starts_with(&self.folder)).then(|| Links::of(self).own_path(&path));
+        self.index_as_written(&path).or_else(|| self.index_as_written(&through_links()?))
+    }
+
+    fn index_as_written(&self, path: &Path) -> Option<usize> {
+        let name = paths::relative(&self.root, path);
         let in_own_folder = |file: &str| {
             matches!(self.layout, Layout::Prisma | Layout::Diesel)
                 && file.rsplit_once('/').is_some_and(|it| it.0 == name)
@@ -82,7 +88,7 @@ impl Project {
         self.forget_problems_of(index);
         let Migration { file, committed, script, .. } = &self.migrations[index];
         let path = self.path_of(file);
-        let was_stranded = psql::holds_stranded_copy(script.text());
+        let was_stranded = psql::holds_copy(script.text());
         self.migrations[index] = if *committed {
             graphile::committed_migration(&self.reader, &self.reader.files.read(&path)?.file)
         } else if self.graphile.current_is_folder {
@@ -90,7 +96,7 @@ impl Project {
         } else {
             self.assemble(&self.reader.files.read(&path)?)?
         };
-        if !was_stranded && psql::holds_stranded_copy(self.migrations[index].script.text()) {
+        if !was_stranded && psql::holds_copy(self.migrations[index].script.text()) {
             return Err(Error::new(ErrorCode::Refused, "psql could not run `COPY … FROM stdin` where it now stands."));
         }
         Ok(())
@@ -119,6 +125,11 @@ impl Migration {
     /// Whether it holds nothing but comments.
     pub fn is_blank(&self) -> bool {
         sql::split(self.script.text()).is_ok_and(|statements| statements.is_empty())
+    }
+
+    /// Whether its files hold rows for `COPY … FROM stdin`, which no guard can enclose.
+    pub fn holds_copy_rows(&self) -> bool {
+        self.script.files().iter().any(|file| psql::holds_copy(&file.text))
     }
 
     pub fn is_read_from(&self, file: &str) -> bool {

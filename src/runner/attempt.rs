@@ -36,7 +36,9 @@ pub(super) fn send(session: &Session, migration: &Migration) -> Result<Attempt> 
     let started = Instant::now();
     let mut attempt = Attempt { started: Some(started), ..Attempt::default() };
     for query in &migration.queries {
-        let sent = session.send(&migration.script.text()[query.clone()])?;
+        let text = &migration.script.text()[query.clone()];
+        // The protocol cannot carry a NUL, so another syntax error takes its place.
+        let sent = session.send(if text.contains('\0') { "?" } else { text })?;
         attempt.duration = started.elapsed();
         attempt.counts.extend(&sent.counts);
         if let Some(error) = sent.error {

@@ -64,7 +64,8 @@ pub(super) fn of_first_run(database: &Database, migration: &Migration, failure: 
     }
     let message = format!("The first run failed: {}", describe(failure));
     let mut finding = Finding::new(FIRST_RUN_FAILED, Severity::Error, failure.place.clone(), message);
-    let advice: Vec<String> = failure.error.hint().map(str::to_owned).into_iter().chain(suspects(database)).collect();
+    let hints = failure.error.hint().map(str::to_owned).into_iter().chain(how_to_supply(database, failure));
+    let advice: Vec<String> = hints.chain(suspects(database)).collect();
     finding.fix = (!advice.is_empty()).then(|| advice.join("\n"));
     finding
 }
@@ -75,13 +76,24 @@ pub(super) fn of_setup(database: &Database, purpose: &str, failure: &Failure) ->
     Error::new(ErrorCode::Setup, format!("{purpose} failed at {file}:{line}: {}.{suspects}", describe(failure)))
 }
 
+/// What to do about a missing schema, relation, function or type, which a host or a library may make.
+fn how_to_supply(database: &Database, failure: &Failure) -> Option<String> {
+    let step = match &database.project.config.scratch.setup {
+        Some(setup) => format!("create it in {setup} too."),
+        None => "create it in a file, and name that in pgtwice.toml:\n  [scratch]\n  setup = \"setup.sql\"".to_owned(),
+    };
+    (database.project.history_known && ["3F000", "42P01", "42883", "42704"].contains(&failure.sqlstate()))
+        .then(|| format!("If the name is right and something outside the migrations makes it, {step}"))
+}
+
 /// What the scratch database lacks that the real one has.
 fn suspects<'a>(database: &'a Database) -> impl Iterator<Item = String> + 'a {
     let project = database.project;
     let skipped =
         database.plan.skipped.iter().filter(|(when, _)| *when != HookTime::AfterCurrent).map(|(when, command)| {
             format!(
-                "The {} command `{command}` was skipped; `run-hooks` under [scratch] in pgtwice.toml allows it.",
+                "If this needs the {} command `{command}`, which was skipped, allow it with `run-hooks` under \
+                 [scratch] in pgtwice.toml.",
                 when.name()
             )
         });

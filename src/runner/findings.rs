@@ -8,6 +8,7 @@ use super::exercise::Exercise;
 use super::failure::describe;
 use super::result::milliseconds;
 use super::{Attempt, Halt, Outcome, Run, Test, Verdict};
+use crate::catalog::ObjectKey;
 use crate::diagnostic::{Finding, Place, Rerun, Severity};
 use crate::project::Migration;
 
@@ -129,10 +130,16 @@ fn of_drift(migration: &Migration, run: usize, drift: &Drift) -> Finding {
 }
 
 fn of_recreation(migration: &Migration, reruns: &Reruns) -> Option<Finding> {
-    let first = reruns.recreated.first()?;
-    let names: Vec<String> = reruns.recreated.iter().map(ToString::to_string).collect();
+    // Nothing drifted, so a table that has rows again has those that it had before.
+    let is_refilled = |key: &&ObjectKey| key.parent.is_empty() && reruns.filled.contains(&key.name);
+    let lost: Vec<&ObjectKey> = reruns.recreated.iter().filter(|key| !is_refilled(key)).collect();
+    let (first, names) = (lost.first()?, Vec::from_iter(lost.iter().map(ToString::to_string)));
     let them = if names.len() == 1 { "it" } else { "them" };
-    let message = format!("A rerun drops and recreates {}, which empties {them}", in_brief(&names));
+    let outcome = match lost.iter().any(|column| reruns.filled.contains(&column.parent)) {
+        true => format!("loses what was written to {them} since the last run"),
+        false => format!("empties {them}"),
+    };
+    let message = format!("A rerun drops and recreates {}, which {outcome}", in_brief(&names));
     Some(Finding::new(EMPTIES, Severity::Note, place_naming(migration, &["drop", &first.name, &first.parent]), message))
 }
 

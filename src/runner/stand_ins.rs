@@ -52,6 +52,8 @@ impl StandIn {
     /// If the project creates it somewhere, then using it too early is the project's fault.
     pub fn is_never_created(&self, project: &Project) -> bool {
         scripts(project).all(|script| match self {
+            // Such a name is a placeholder that was not replaced.
+            Self::Role(name) if name.starts_with(':') => false,
             Self::Role(name) => !created_roles(script.text()).contains(name),
             Self::Database(name) => !creates(script, "database", name),
         })
@@ -75,16 +77,25 @@ impl StandIn {
         };
         ObjectKey { kind, parent: String::new(), name: quote_identifier(name) }
     }
+}
 
-    pub fn note(&self) -> String {
-        match self {
-            Self::Role(name) => format!("Stood in the role {name}, which the project uses but never creates."),
-            Self::Database(name) => format!(
+/// One for all the roles, and one for each database.
+pub(super) fn notes(stand_ins: &[StandIn]) -> Vec<String> {
+    let (mut notes, mut roles) = (Vec::new(), Vec::new());
+    for stand_in in stand_ins {
+        match stand_in {
+            StandIn::Role(name) => roles.push(name.as_str()),
+            StandIn::Database(name) => notes.push(format!(
                 "Stood in an empty database {name}, which the project names but never creates. \
                  If the migrations run in it, set `database = \"{name}\"` under [scratch] in pgtwice.toml."
-            ),
+            )),
         }
     }
+    if !roles.is_empty() {
+        let noun = if roles.len() == 1 { "role" } else { "roles" };
+        notes.push(format!("Stood in the {noun} {}, which the project uses but never creates.", roles.join(", ")));
+    }
+    notes
 }
 
 pub(super) fn needs_worker(project: &Project) -> bool {

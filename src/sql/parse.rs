@@ -108,7 +108,32 @@ impl SyntaxError {
     pub fn finding(&self, script: &Script) -> Finding {
         let place = script.place(self.span.clone());
         let message = format!("SQL syntax error at line {}: {}", place.line, self.cause);
-        Finding::new(Self::RULE, Severity::Error, place, message)
+        Finding {
+            fix: self.remedy(script.text()).map(str::to_owned),
+            ..Finding::new(Self::RULE, Severity::Error, place, message)
+        }
+    }
+
+    /// For causes that the token does not make plain.
+    fn remedy(&self, text: &str) -> Option<&'static str> {
+        let token = text.get(self.span.clone())?;
+        Some(match () {
+            () if text.starts_with("PGDMP") => {
+                "This is an archive of pg_dump's. `pg_restore --file` turns it into SQL."
+            }
+            () if text.contains('\0') => "The file is binary, or UTF-16 without a byte order mark. Save it as UTF-8.",
+            () if token.contains(['‘', '’', '“', '”']) => "Replace the curly quotes with straight ones.",
+            () if token.contains(['\u{feff}', '\u{200b}', '\u{1a}']) => {
+                "Delete the invisible character that stands here."
+            }
+            () if token == "\\" => {
+                "Only psql runs backslash commands, such as pg_dump's `\\restrict`. Remove the line."
+            }
+            () if token == ":" => {
+                "If this is a placeholder, define it in .gmrc or under [placeholders] in pgtwice.toml."
+            }
+            () => return None,
+        })
     }
 
     /// The same error, for text that starts `offset` bytes into a longer one.

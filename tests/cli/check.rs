@@ -26,7 +26,7 @@ fn the_hook_judges_what_is_staged() {
     sandbox.run(&["install", "git-hook"]).exits(0);
     stage(&sandbox, CURRENT, BROKEN);
     sandbox.write(CURRENT, GUARDED);
-    sandbox.git(&["commit", "-m", "x"]).exits(1).says("non_idempotent_table_creation");
+    sandbox.git(&["commit", "-m", "x"]).exits(1).says("non_idempotent_table_creation").says("once you `git add` it");
 
     stage(&sandbox, CURRENT, GUARDED);
     sandbox.write(CURRENT, BROKEN);

@@ -46,6 +46,9 @@ fn a_mistake_in_the_configuration_names_its_place() {
     };
     with("pgtwice.toml", "\n[scratch]\nrunhooks = []")
         .says("line 3: unknown key `runhooks`. Did you mean `run-hooks`?");
+    with("pgtwice.toml", "pg-version = '16'").says("expected a number, without quotes");
+    with("pgtwice.toml", "p\0g\0").says("pgtwice.toml holds NUL bytes");
+    with(".gmrc", "{\0}\0").says(".gmrc holds NUL bytes");
     with("pgtwice.toml", "fail-on = 'never'").says("unknown value `never`");
     with("pgtwice.toml", "[scratch]\nsetup = 'gone.sql'").says("gone.sql");
     with("pgtwice.toml", "rules = { silent_skp = 'off' }").says("Did you mean `silent_skip`?");
@@ -56,9 +59,44 @@ fn a_mistake_in_the_configuration_names_its_place() {
 #[test]
 fn an_unreadable_env_file_does_not_show_its_secrets() {
     let sandbox = Sandbox::graphile(&[], "");
-    sandbox.write(".env", "A=1\nPASSWORD=open sesame\n");
+    sandbox.write(".env", "A=1\nPASSWORD='open sesame\n");
     let ran = sandbox.run(&["analyze", "--env-file", ".env"]).exits(2).says("line 2");
     assert!(!ran.stderr.contains("sesame"));
+}
+
+#[test]
+fn an_env_file_may_leave_spaces_unquoted() {
+    let sandbox = Sandbox::graphile(&[], "create table \":TABLE\" ();");
+    sandbox.write(".gmrc", "{placeholders: {':TABLE': '!ENV'}}");
+    sandbox.write(".env", "FROM=Our App <app@example.com>\r\nTABLE=two words # why\r\nEMPTY= # none yet\r\n");
+    sandbox.run(&["analyze", "--env-file", ".env"]).says("public.two words already exists");
+}
+
+#[test]
+fn a_fix_keeps_the_encoding_and_line_ends() {
+    let saves: [fn(&str) -> Vec<u8>; 3] = [|text| text.into(), |text| format!("\u{feff}{text}").into(), utf16];
+    for save in saves {
+        let sandbox = Sandbox::graphile(&[], "");
+        sandbox.write("migrations/current.sql", save("-- é\r\ncreate type é as enum ();\r\n"));
+        sandbox.run(&["fix", "--write"]).exits(0);
+        let fixed = "-- é\r\ndo $$ begin\r\n  create type é as enum ();\r\nexception when duplicate_object then null;\r\nend $$;\r\n";
+        assert_eq!(std::fs::read(sandbox.root.join("migrations/current.sql")).unwrap(), save(fixed));
+        sandbox.run(&["test"]).exits(0);
+    }
+}
+
+#[test]
+fn a_file_that_the_migration_tool_cannot_read_is_named() {
+    for (name, text) in
+        [(".gmrc", "{}"), ("migrations/roles.sql", "select 1;"), ("migrations/current.sql", "select 1;")]
+    {
+        let sandbox = Sandbox::graphile(&[], "select 1;");
+        sandbox.write(".gmrc", "{afterReset: ['roles.sql']}");
+        sandbox.write("migrations/roles.sql", "");
+        sandbox.write(name, utf16(text));
+        sandbox.run(&["analyze"]).exits(0).says(name).says("UTF-16");
+        sandbox.run(&["check", name]).exits(0).says(name).says("UTF-16");
+    }
 }
 
 #[test]

@@ -5,13 +5,19 @@ mod client;
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../support/server.rs"]
+mod server;
+
 mod check;
 mod config;
 mod docs;
+mod dumps;
 mod fuzz;
 mod graphile;
+mod guidance;
 mod install;
 mod layouts;
 mod mcp;
+mod names;
 mod reports;
 mod validate;

@@ -11,14 +11,10 @@ const HABITS_NAMED: usize = 3;
 pub fn recommendations(migrations: &[MigrationReport]) -> Vec<String> {
     let breaks = |migration: &&MigrationReport| migration.findings().any(|finding| finding.rerun.is_some());
     let (counted, old): (Vec<_>, Vec<_>) = migrations.iter().filter(breaks).partition(|migration| migration.counts);
-    let mut advice = Vec::new();
     if let Some(halt) = migrations.iter().find(|migration| migration.fails_first()) {
-        advice.push(format!(
-            "{} fails on a fresh database, so nothing after it ran. If it needs something that is made outside the \
-             migrations, create that in a file, and name the file in pgtwice.toml: [scratch] setup = \"setup.sql\"",
-            halt.file
-        ));
+        return vec![format!("{} fails on a fresh database, so nothing after it ran. Mend that first.", halt.file)];
     }
+    let mut advice = Vec::new();
     match counted[..] {
         [] => {}
         [only] if only.committed => advice.push("Run `graphile-migrate uncommit`, then `pgtwice fix`.".to_owned()),

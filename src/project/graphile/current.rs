@@ -7,8 +7,8 @@ use super::{header, include};
 use crate::diagnostic::Place;
 use crate::error::Result;
 use crate::project::files::Text;
-use crate::project::problem::{self, IGNORED_FILE, INVALID_FILE};
-use crate::project::{Layout, Migration, Project, paths, psql};
+use crate::project::problem::{self, IGNORED_FILE, INVALID_FILE, UNKNOWN_PLACEHOLDER};
+use crate::project::{Layout, Migration, Project, nearest, paths, placeholders, psql};
 use crate::sql::{Script, SourceFile};
 
 pub fn read(project: &mut Project) -> Result<Migration> {
@@ -104,7 +104,23 @@ fn finish(project: &mut Project, name: String, script: Script, in_transaction: b
     let (script, for_psql) = psql::translate(script, Layout::Graphile);
     project.problems.extend(for_psql);
     project.guess_placeholders([script.text()]);
+    report_unknown_placeholders(project, &script);
     super::migration(name, false, project.reader.placeholders.apply(script), in_transaction)
+}
+
+/// graphile-migrate leaves them in the text, where one in double quotes passes for a name.
+fn report_unknown_placeholders(project: &mut Project, script: &Script) {
+    let known = &project.reader.placeholders.0;
+    let used = placeholders::used_in(script.text());
+    let unknown = used.iter().filter(|key| !known.contains_key(*key));
+    for (key, span) in unknown.filter_map(|key| Some((key, placeholders::spans_of(key, script.text()).next()?))) {
+        let near = nearest(key, known.keys().map(String::as_str)).map(|near| format!("Did you mean {near}? "));
+        project.problems.push(UNKNOWN_PLACEHOLDER.at(
+            script.place(span),
+            format!("Nothing defines the placeholder {key}, so it stays as it is written"),
+            format!("{}A new one belongs under `placeholders` in .gmrc.", near.unwrap_or_default()),
+        ));
+    }
 }
 
 fn no_transaction_in(file: &SourceFile) -> Option<Place> {

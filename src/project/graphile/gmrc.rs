@@ -6,10 +6,11 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::javascript;
+use crate::diagnostic::Place;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::config::Setting;
 use crate::project::files::Files;
-use crate::project::{Environment, Hook, HookAction, HookTime, Layout, LoadOptions, Project, placeholders};
+use crate::project::{Environment, Hook, HookAction, HookTime, Layout, LoadOptions, Project, placeholders, problem};
 
 /// The first that exists counts.
 pub const GMRC_FILES: [&str; 3] = [".gmrc", ".gmrc.js", ".gmrc.cjs"];
@@ -21,6 +22,8 @@ pub struct Gmrc {
     settings: Settings,
     env: Environment,
     failure: Option<Error>,
+    /// pgtwice reads it, and graphile-migrate does not.
+    is_utf16: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -51,7 +54,9 @@ impl Gmrc {
         let Some(name) = name else { return Ok(gmrc) };
         let path = files.path_of(name);
         if name == ".gmrc" {
-            gmrc.settings = json5::from_str(&files.read(&path)?.file.text).map_err(|cause| gmrc.error(cause))?;
+            let text = files.read(&path)?.without_nul()?;
+            gmrc.settings = json5::from_str(&text.file.text).map_err(|cause| gmrc.error(cause))?;
+            gmrc.is_utf16 = text.marked.is_some_and(|encoding| encoding != encoding_rs::UTF_8);
             return Ok(gmrc);
         }
         match javascript::evaluate(&files.root, &path, options) {
@@ -100,7 +105,19 @@ impl Gmrc {
             project.config_failure = Some(failure.clone());
         }
         if !self.exists() {
-            project.notices.push("There is no .gmrc, so any hooks and pgSettings are unknown.".to_owned());
+            let files = &project.reader.files;
+            let remedy = match files.lookalike(&files.path_of(GMRC_FILES[0])) {
+                Some(misnamed) => format!("Rename {} to .gmrc.", files.name_of(&misnamed)),
+                None => "If your code holds them, repeat its placeholders, pgSettings and SQL hooks in one.".to_owned(),
+            };
+            project.notices.push(format!("There is no .gmrc, so any hooks and pgSettings are unknown. {remedy}"));
+        }
+        if self.is_utf16 {
+            project.problems.push(problem::FILE_ENCODING.at(
+                Place::start_of(GMRC_FILES[0]),
+                "The file is UTF-16, which graphile-migrate cannot read",
+                "Save it as UTF-8.",
+            ));
         }
         project.pg_settings = settings.pg_settings.iter().flatten().map(|(k, v)| (k.clone(), v.text())).collect();
         project.reader.guesses_placeholders = !self.is_loaded();
@@ -123,12 +140,12 @@ impl Gmrc {
         values.insert(":DATABASE_NAME".to_owned(), project.database.clone());
         values.insert(":DATABASE_OWNER".to_owned(), project.owner.clone());
         missing.retain(|key| !values.contains_key(key));
-        project.stand_in_placeholders(missing, "The environment lacks what the placeholders need");
+        project.stand_in_placeholders(missing, "Some !ENV placeholders are not in the environment");
         Ok(())
     }
 
     /// The actions that are not for the shadow database alone.
-    pub fn hooks(&self, project: &Project) -> Result<Vec<Hook>> {
+    pub fn hooks(&self, project: &mut Project) -> Result<Vec<Hook>> {
         let mut hooks = Vec::new();
         for when in HookTime::ALL {
             let actions = match self.settings.others.get(when.name()) {
@@ -139,8 +156,13 @@ impl Gmrc {
             for action in actions {
                 let action =
                     Action::deserialize(action).map_err(|cause| self.error(format!("{}: {cause}", when.name())))?;
-                let sql = |file: &str, root: bool| -> Result<Hook> {
-                    let script = project.read_script(&project.folder.join(file.trim_start_matches(['!', '/'])))?;
+                let allowed = project.config.scratch.run_hooks.contains(&when);
+                let mut sql = |file: &str, root: bool| -> Result<Hook> {
+                    let files = &project.reader.files;
+                    let text = files.read(&files.path_of(project.folder.join(file.trim_start_matches(['!', '/']))))?;
+                    let encoding = problem::of_encoding(&text, Layout::Graphile);
+                    project.problems.extend(encoding.filter(|problem| !project.problems.contains(problem)));
+                    let script = project.script_of(&text)?;
                     Ok(Hook { when, action: HookAction::Sql(script), as_root: root || file.starts_with('!') })
                 };
                 hooks.push(match action {
@@ -148,7 +170,6 @@ impl Gmrc {
                     Action::File(file) => sql(&file, false)?,
                     Action::Sql { file, root, .. } => sql(&file, root == Some(true))?,
                     Action::Command { command, root, .. } => {
-                        let allowed = project.config.scratch.run_hooks.contains(&when);
                         Hook { when, action: HookAction::Command { command, allowed }, as_root: root == Some(true) }
                     }
                 });

@@ -16,7 +16,10 @@ import(require("url").pathToFileURL(process.argv[1]))
   .then((module) => module.default)
   .then((config) => config?.default ?? config)
   .then(({ logger, ...config }) => finish({ loaded: { config, env: process.env } }))
-  .catch((error) => finish({ failed: String(error?.message ?? error).split("\n")[0] }));
+  .catch((error) => {
+    const hint = /MODULE_NOT_FOUND/.test(error?.code) ? " (are the project's dependencies installed?)" : "";
+    finish({ failed: String(error?.message ?? error).split("\n")[0] + hint });
+  });
 "#;
 
 #[derive(Deserialize)]

@@ -18,7 +18,7 @@ pub use gmrc::{GMRC_FILES, Gmrc};
 pub use minifier::{MinifierRejection, minifier_rejection};
 
 use super::files::Files;
-use super::{Migration, Project};
+use super::{Migration, Project, problem};
 use crate::error::Result;
 use crate::sql::Script;
 
@@ -42,6 +42,7 @@ pub fn is_in_committed(path: &Path) -> bool {
 }
 
 pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {
+    report_misnamed(project);
     let texts = committed::read_and_verify(project)?;
     project.guess_placeholders(texts.iter().map(|text| text.file.text.as_str()));
     let current = current::read(project)?;
@@ -49,6 +50,16 @@ pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {
     project.migrations.push(current);
     project.hooks = gmrc.hooks(project)?;
     Ok(())
+}
+
+/// A part that is missing counts as empty, so a slip in its name would pass unseen.
+fn report_misnamed(project: &mut Project) {
+    let (files, folder) = (&project.reader.files, &project.folder);
+    let parts = ["committed", "current.sql", "current"].map(|name| folder.join(name));
+    project.problems.extend(parts.iter().chain([folder]).filter_map(|path| problem::of_lookalike(files, path)));
+    if !files.is_folder(folder) {
+        project.notices.push(format!("The folder {} does not exist.", files.name_of(folder)));
+    }
 }
 
 /// Graphile Migrate sends the whole text as one query.

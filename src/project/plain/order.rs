@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::diagnostic::{Finding, Place};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::files::Files;
-use crate::project::problem::{DUPLICATE_VERSION, IGNORED_FILE, INVALID_FILE, NOT_SQL};
+use crate::project::problem::{self, DUPLICATE_VERSION, IGNORED_FILE, INVALID_FILE, NOT_SQL};
 use crate::project::{Layout, paths};
 
 const DRIZZLE_JOURNAL: &str = "meta/_journal.json";
@@ -64,10 +64,14 @@ pub fn migration_files(
 ) -> Result<Vec<PathBuf>> {
     let mut found = match layout {
         Layout::Drizzle if files.is_file(&folder.join(DRIZZLE_JOURNAL)) => return journalled(files, folder, problems),
-        Layout::Drizzle | Layout::Prisma => in_subfolders(files, folder, "migration.sql", str::to_owned)?,
-        Layout::Diesel => {
-            in_subfolders(files, folder, "up.sql", |name| name.split('_').next().unwrap_or(name).replace('-', ""))?
-        }
+        Layout::Drizzle | Layout::Prisma => in_subfolders(files, folder, "migration.sql", str::to_owned, problems)?,
+        Layout::Diesel => in_subfolders(
+            files,
+            folder,
+            "up.sql",
+            |name| name.split('_').next().unwrap_or(name).replace('-', ""),
+            problems,
+        )?,
         Layout::Flyway => versioned(files, folder, FLYWAY_DEPTH, flyway_version, problems)?,
         _ => without_downs(versioned(files, folder, 0, |stem| leading_numbers(stem).map(Version::Numbers), problems)?),
     };
@@ -87,10 +91,13 @@ fn in_subfolders(
     folder: &Path,
     file: &str,
     version: fn(&str) -> String,
+    problems: &mut Vec<Finding>,
 ) -> Result<Vec<(Version, PathBuf)>> {
     let folders = files.list(folder)?.into_iter().filter(|entry| entry.is_folder && !entry.name.starts_with('.'));
     let found = folders.map(|entry| (Version::Text(version(&entry.name)), folder.join(entry.name).join(file)));
-    Ok(found.filter(|(_, path)| files.is_file(path)).collect())
+    let (present, missing): (Vec<_>, Vec<_>) = found.partition(|(_, path)| files.is_file(path));
+    problems.extend(missing.iter().filter_map(|(_, path)| problem::of_lookalike(files, path)));
+    Ok(present)
 }
 
 fn versioned(
@@ -110,9 +117,21 @@ fn versioned(
             continue;
         }
         let Some((stem, extension)) = entry.name.rsplit_once('.') else { continue };
-        let Some(version) = version_of(stem) else { continue };
-        if extension.eq_ignore_ascii_case("sql") {
+        let ignored = |why: &str, fix: &str| {
+            IGNORED_FILE.at(Place::start_of(files.name_of(&path)), format!("This never runs, as {why}"), fix)
+        };
+        let is_sql = extension.eq_ignore_ascii_case("sql");
+        let Some(version) = version_of(stem) else {
+            if is_sql && leading_numbers(stem.trim_start_matches(['v', 'V'])).is_some() {
+                let fix = "Name it like them: 002_users.sql, or for Flyway V2__users.sql.";
+                problems.push(ignored("its version is not written like those of the other migrations", fix));
+            }
+            continue;
+        };
+        if is_sql {
             found.push((version, path));
+        } else if paths::NEARLY_SQL.iter().any(|end| entry.name.to_lowercase().ends_with(end)) {
+            problems.push(ignored("its name does not end in `.sql`", "Rename it."));
         } else if CODE_EXTENSIONS.contains(&extension) && !stem.ends_with("_test") {
             problems.push(NOT_SQL.at(
                 Place::start_of(files.name_of(&path)),

@@ -11,7 +11,10 @@ pub fn render(drift: &Drift) -> String {
     let reason = drift.reason.as_deref().map(|reason| format!("{}\n", printable(reason))).unwrap_or_default();
     format!(
         "{}{}{}{}{}{reason}{}: {}\n",
-        bullets("Not compared, as other programs'", &[&drift.ignored_schemas[..], &drift.ignored_tables].concat()),
+        bullets(
+            "Not compared, as they belong to other programs",
+            &[&drift.ignored_schemas[..], &drift.ignored_tables].concat()
+        ),
         bullets("Not applied yet", &drift.pending),
         bullets("History", &drift.history),
         bullets("In the database (- what the migrations build, + what it has)", &differences),

@@ -136,6 +136,8 @@ fn ending(result: &Validation) -> String {
 fn conclusion(result: &Validation) -> String {
     let summary = &result.summary;
     let uncounted = match summary.total - summary.counted {
+        // It would read as a denial of the failure.
+        _ if result.migrations.iter().any(|it| !it.passed && !it.counts) => String::new(),
         0 => String::new(),
         others if result.migrations.iter().all(|it| it.counts != it.committed) => {
             format!(" Findings in the {others} committed count only with --strict.")

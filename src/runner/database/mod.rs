@@ -154,7 +154,7 @@ impl<'a> Database<'a> {
 
     /// The notes on how the database itself departs from a real one.
     pub(super) fn departures(&self) -> impl Iterator<Item = String> {
-        self.stand_ins.iter().map(StandIn::note).chain(self.plan.notes.iter().cloned())
+        super::stand_ins::notes(&self.stand_ins).into_iter().chain(self.plan.notes.iter().cloned())
     }
 
     /// Adds to an error what the server's log says of it.
