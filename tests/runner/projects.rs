@@ -38,7 +38,7 @@ fn hooks_settings_and_tracking_rows_are_as_under_graphile_migrate() {
 fn a_command_hook_runs_only_if_allowed_and_sees_only_the_scratch_database() {
     let sandbox = Sandbox::graphile(&[], "select from made_by_hook;");
     sandbox.write(".gmrc", r#"{afterReset: {_: 'command', command: 'echo "$GM_DBURL $DATABASE_URL" > seen'}}"#);
-    sandbox.run(&["test"]).exits(1).says("The afterReset command `echo");
+    sandbox.run(&["test"]).exits(1).says("the afterReset command `echo");
     assert!(!sandbox.root.join("seen").exists());
 
     sandbox.write("pgtwice.toml", "[scratch]\nrun-hooks = ['afterReset']");
@@ -64,8 +64,7 @@ fn what_the_project_never_creates_is_stood_in_with_and_without_the_cache() {
         let ran = sandbox
             .run(args)
             .exits(0)
-            .says("role Web User")
-            .says("role editor")
+            .says("roles anon, Web User, editor")
             .says("database legacy")
             .says("graphile_worker");
         assert!(!ran.stdout.contains("added role"));
