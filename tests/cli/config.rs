@@ -86,6 +86,15 @@ fn a_fix_keeps_the_encoding_and_line_ends() {
 }
 
 #[test]
+fn the_diff_of_a_fix_applies_to_crlf_lines() {
+    let sandbox = Sandbox::graphile(&[], "create schema a;\r\nselect 1;\r\n");
+    sandbox.commit_all();
+    sandbox.write("fix.diff", sandbox.run(&["fix", "--no-verify"]).stdout);
+    sandbox.git(&["apply", "-p0", "fix.diff"]).exits(0);
+    assert_eq!(sandbox.read("migrations/current.sql"), "create schema if not exists a;\r\nselect 1;\r\n");
+}
+
+#[test]
 fn a_file_that_the_migration_tool_cannot_read_is_named() {
     for (name, text) in
         [(".gmrc", "{}"), ("migrations/roles.sql", "select 1;"), ("migrations/current.sql", "select 1;")]

@@ -14,7 +14,10 @@ pub fn diff(project: &Project, result: &FixResult) -> String {
         let name = snippets.name(&file.file);
         let patch =
             TextDiff::from_lines(&file.original_sql, &file.fixed_sql).unified_diff().header(&name, &name).to_string();
-        for (number, line) in printable(&patch).lines().enumerate() {
+        for (number, line) in patch.split_terminator('\n').enumerate() {
+            // A patch applies only with the file's own line ends.
+            let (line, end) = line.strip_suffix('\r').map_or((line, "\n"), |line| (line, "\r\n"));
+            let line = &printable(line);
             text += &match line.chars().next() {
                 _ if number < 2 => paint(STRONG, line),
                 Some('+') => paint(anstyle::AnsiColor::Green.on_default(), line),
@@ -22,7 +25,7 @@ pub fn diff(project: &Project, result: &FixResult) -> String {
                 Some('@') => paint(FAINT, line),
                 _ => line.to_owned(),
             };
-            text.push('\n');
+            text += end;
         }
     }
     text
