@@ -1,4 +1,4 @@
-//! The disposable cache: checksummed blobs in a folder that only this user can read.
+//! The disposable cache: compressed, checksummed blobs in a folder that only this user can read.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -91,14 +91,20 @@ impl Cache {
         if file.metadata().ok()?.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
             let _ = file.set_modified(SystemTime::now());
         }
-        (checksum == key.checksum(&bytes)).then_some(bytes)
+        (checksum == key.checksum(&bytes)).then(|| lz4_flex::block::decompress_size_prepended(&bytes).ok())?
     }
 
     pub fn put(&self, key: Key, bytes: &[u8]) {
+        // LZ4 notes the length in 32 bits.
+        if !self.is_enabled() || u32::try_from(bytes.len()).is_err() {
+            return;
+        }
+        // A cluster is mostly empty pages. With 5,000 tables it would not fit uncompressed.
+        let bytes = lz4_flex::block::compress_prepend_size(bytes);
         let size = bytes.len() as u64 + BLOCK_BYTES;
         // Keys are evenly spread, so they serve as dice, and no count has to be shared between runs.
         if size <= self.max_bytes / 2
-            && self.write(key, bytes).is_ok()
+            && self.write(key, &bytes).is_ok()
             && key.0 as u64 % TRIM_EVERY_BYTES.min(self.max_bytes / 8) < size
         {
             self.trim();
@@ -189,9 +195,13 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         fs::write(home.path().join("notes.txt"), "mine").unwrap();
         let cache = Cache { max_bytes: 1 << 20, ..Cache::at(home.path()) };
+        let noise: Vec<u8> = (0..12_500u32).flat_map(|at| xxh3_128(&at.to_le_bytes()).to_le_bytes()).collect();
         for number in 0..20u8 {
-            cache.put(Key::new("test").with([number]), &vec![number; 200_000]);
+            cache.put(Key::new("test").with([number]), &noise);
         }
+        let (key, empty_pages) = (Key::new("large"), vec![0; 4 << 20]);
+        cache.put(key, &empty_pages);
+        assert!(cache.get(key) == Some(empty_pages));
         assert!((1..=1 << 20).contains(&cache.clean().unwrap()));
         assert_eq!(fs::read_dir(home.path()).unwrap().count(), 1);
     }

@@ -6,6 +6,9 @@ use super::sources::{self, Source};
 use super::{Kind, Object, ObjectKey, Snapshot, data, privileges};
 use crate::connect::{Row, Session};
 use crate::error::Result;
+use crate::sql::quote_literal;
+
+const RELATION_CATALOGS: [&str; 4] = ["pg_class", "pg_constraint", "pg_trigger", "pg_policy"];
 
 /// Everything that shapes how names and values print, whatever a migration, role or database set.
 /// Plans are kept, so they must not assume that a catalog stays small.
@@ -29,6 +32,21 @@ pub fn snapshot(session: &Session) -> Result<Snapshot> {
 pub fn read_schema(session: &Session) -> Result<Snapshot> {
     let local = sources::all(session.major_version()).filter(|source| !source.is_shared);
     Ok(Snapshot { objects: objects(session, local, None)?, ..Snapshot::default() })
+}
+
+/// As `read_schema`, of only the relations with one of the bare names, their parts, and the foreign keys to them.
+pub fn read_relations(session: &Session, names: &[String]) -> Result<Snapshot> {
+    let names: Vec<String> = names.iter().map(|name| quote_literal(name)).collect();
+    let oids = session.value(&format!(
+        "{PIN_SETTINGS} with chosen as (select oid from pg_class where relname = any(array[{}]::name[]))
+         select array(select oid from chosen
+           union select indexrelid from chosen join pg_index on indrelid = oid
+           union select objid from chosen join pg_depend on refclassid = 'pg_class'::regclass and refobjid = oid
+             and classid <> 'pg_class'::regclass)",
+        names.join(", ")
+    ))?;
+    let parts = sources::all(session.major_version()).filter(|source| RELATION_CATALOGS.contains(&source.catalog));
+    Ok(Snapshot { objects: objects(session, parts, Some(&oids))?, ..Snapshot::default() })
 }
 
 /// As `snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.

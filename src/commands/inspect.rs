@@ -8,17 +8,21 @@ use crate::project::Project;
 use crate::runner::{self, Context};
 
 pub fn run(context: Context, project: &Project, target: Option<&Target>, table: Option<&str>) -> Result<Inspection> {
-    let (schema, sizes) = schema(context, project, target)?;
-    Ok(Inspection { target: target.map(|target| target.name.clone()), ..read::inspect(&schema, &sizes, table)? })
+    let Some(target) = target else { return read::inspect(&built(context, project)?, &Sizes::new(), table) };
+    let found = read::inspect_real(&target.begin(Access::Read, context.cancel)?, table)?;
+    Ok(Inspection { target: Some(target.name.clone()), ..found })
 }
 
-pub fn schema(context: Context, project: &Project, target: Option<&Target>) -> Result<(Snapshot, Sizes)> {
-    let Some(target) = target else {
-        let built = runner::built_schema(context, project)?.map_err(|failure| {
-            Error::new(ErrorCode::Setup, format!("The migrations do not run. {}", runner::at_place(&failure)))
-        })?;
-        return Ok((built.schema, Sizes::new()));
-    };
-    let session = target.begin(Access::Read, context.cancel)?;
-    Ok((runner::schema_within(&session)?, read::table_sizes(&session)?))
+pub fn schema(context: Context, project: &Project, target: Option<&Target>) -> Result<Snapshot> {
+    match target {
+        Some(target) => runner::schema_within(&target.begin(Access::Read, context.cancel)?),
+        None => built(context, project),
+    }
+}
+
+fn built(context: Context, project: &Project) -> Result<Snapshot> {
+    let built = runner::built_schema(context, project)?.map_err(|failure| {
+        Error::new(ErrorCode::Setup, format!("The migrations do not run. {}", runner::at_place(&failure)))
+    })?;
+    Ok(built.schema)
 }

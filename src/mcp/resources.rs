@@ -40,7 +40,7 @@ impl Server {
         let text = self.work(request, move |call| {
             let project = call.home_project()?;
             let target = name.map(|name| Target::named(&project, &name)).transpose()?;
-            Ok(report::schema_text(&inspect::schema(call.context, &project, target.as_ref())?.0))
+            Ok(report::schema_text(&inspect::schema(call.context, &project, target.as_ref())?))
         });
         let text = text.await.map_err(|message| ErrorData::internal_error(message, None))?;
         Ok(ReadResourceResult::new(vec![ResourceContents::text(text, uri).with_mime_type("text/plain")]))

@@ -23,7 +23,7 @@ pub fn built_schema(context: Context, project: &Project) -> Result<std::result::
     let (objects, notes) = match cached {
         Some(cached) => cached,
         None => {
-            if let Some(halt) = database.before(end).map_err(|error| database.explain(error))? {
+            if let Some(halt) = database.at_end().map_err(|error| database.explain(error))? {
                 return Ok(Err(halt.finding));
             }
             let built = (catalog::schema_snapshot(database.observer()?)?.objects, database.departures().collect());

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::sequences::Sequences;
 use crate::connect::{Row, Session, SqlError};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Migration, Project};
@@ -38,7 +39,8 @@ pub(super) struct Connection {
     /// Whether the server counts what the session writes and calls.
     pub counts_writes: bool,
     counts_calls: bool,
-    sequence_reads: BTreeMap<u32, u64>,
+    /// At the start of the transaction. `None` if it does not matter which sequences it moves.
+    sequence_reads: Option<BTreeMap<u32, u64>>,
 }
 
 /// What a transaction left behind, whether it was committed or not.
@@ -101,13 +103,14 @@ impl Connection {
             fingerprint,
             counts_writes,
             counts_calls,
-            sequence_reads: BTreeMap::new(),
+            sequence_reads: None,
         })
     }
 
-    pub fn begin(&mut self) -> Result<()> {
-        self.sequence_reads =
-            reads(&self.session.rows(&format!("begin; {}", self.session.planned(SEQUENCE_READS, None)))?);
+    pub fn begin(&mut self, sequences: &Sequences) -> Result<()> {
+        let query = sequences.are_known().then(|| self.session.planned(SEQUENCE_READS, None));
+        let rows = self.session.rows(&format!("begin; {}", query.as_deref().unwrap_or_default()))?;
+        self.sequence_reads = query.map(|_| reads(&rows));
         Ok(())
     }
 
@@ -115,11 +118,13 @@ impl Connection {
     /// clear them.
     pub fn end(&mut self, ending: &str) -> Result<std::result::Result<Traces, SqlError>> {
         self.is_new = false;
-        let counts = [HAS_CALLED_FUNCTION, SEQUENCE_READS].map(|query| self.session.planned(query, None)).concat();
+        let queries = [HAS_CALLED_FUNCTION].into_iter().chain(self.sequence_reads.is_some().then_some(SEQUENCE_READS));
+        let counts: String = queries.map(|query| self.session.planned(query, None)).collect();
+        let earlier = self.sequence_reads.take().unwrap_or_default();
         let rows = self.session.try_rows(&format!("{ending}; set statement_timeout = 0; {counts}"))?;
         Ok(rows.map(|rows| {
             let reads = reads(rows.get(1..).unwrap_or_default());
-            let changed = reads.into_iter().filter(|(oid, count)| self.sequence_reads.get(oid) != Some(count));
+            let changed = reads.into_iter().filter(|(oid, count)| earlier.get(oid) != Some(count));
             let has_called_function = !self.counts_calls || rows.first().is_none_or(|row| row.is_true(0));
             Traces { sequences: changed.map(|(oid, _)| oid).collect(), has_called_function }
         }))

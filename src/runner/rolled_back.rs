@@ -78,7 +78,7 @@ impl Trial<'_, '_> {
             Reading::Everything => Some(self.database.narrowed(catalog::snapshot(&connection.session)?)),
         };
         let (mut touched, mut parts) = (Touched::default(), Vec::new());
-        connection.begin()?;
+        connection.begin(&self.database.sequences)?;
         self.watch.start(&connection.session)?;
         let answer = self.reruns(&connection, first.as_ref(), &mut touched, &mut parts)?;
 

@@ -13,6 +13,11 @@ pub(super) struct Sequences {
 }
 
 impl Sequences {
+    /// If not, `remember` reads them all anyway.
+    pub fn are_known(&self) -> bool {
+        self.positions.is_some()
+    }
+
     pub fn note_moved(&mut self, oids: &BTreeSet<u32>) {
         self.moved.extend(oids);
     }

@@ -67,8 +67,10 @@ impl SourceFile {
     fn offset(&self, line: usize, column: usize) -> usize {
         let start = self.line_starts().get(line.saturating_sub(1));
         let found = start.and_then(|&start| {
-            let (at, _) = self.text[start..].char_indices().nth(column.saturating_sub(1))?;
-            Some(start + at)
+            // `Chars` skips in blocks, which matters on a line of megabytes.
+            let mut rest = self.text[start..].chars();
+            let at = rest.nth(column.saturating_sub(1))?;
+            Some(self.text.len() - rest.as_str().len() - at.len_utf8())
         });
         found.unwrap_or(self.text.len())
     }

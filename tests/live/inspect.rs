@@ -25,6 +25,10 @@ fn one_table_is_described_with_its_foreign_keys_both_ways() {
         ["z a team", keys, "by_team", "keep", "own", r#""Users_team_fkey""#, "posts_author_fkey on public.posts"]
     );
     assert_eq!(real.data(&["db", "inspect", "Users"])["table"], table);
+    for (name, cause) in [("teams", "other.teams, public.teams"), ("post", "Did you mean posts?"), ("x'\\", "no table")]
+    {
+        real.run(&["db", "inspect", name, "--target", "dev"]).exits(2).says(cause);
+    }
     real.run(&["db", "inspect", "teams"]).exits(2).says("other.teams, public.teams");
     real.run(&["db", "inspect", "post"]).exits(2).says("Did you mean posts?");
 }

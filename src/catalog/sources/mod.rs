@@ -68,7 +68,8 @@ pub(super) fn all(major_version: u32) -> impl Iterator<Item = &'static Source> {
 
 /// Leaves out what belongs to sessions, to the migration tool and to pgtwice.
 pub(super) fn is_user_schema(namespace: &str) -> String {
-    format!("{namespace}::regnamespace::text !~ '^(pg_temp_|pg_toast|(information_schema|graphile_migrate|_pgtwice)$)'")
+    let pattern = "^(pg_temp_|pg_toast|(information_schema|graphile_migrate|_pgtwice)$)";
+    format!("{namespace} <> all(array(select oid from pg_namespace where nspname ~ '{pattern}'))")
 }
 
 impl Source {

@@ -102,10 +102,11 @@ pub(super) const SOURCES: &[Source] = &[
     Source {
         from: "pg_class o join pg_index i on i.indexrelid = o.oid",
         // A constraint stands for its index, unless something was set on the index.
-        filter: "not (i.indisprimary or i.indisunique or i.indisexclusion) or i.indisclustered or i.indisreplident \
+        filter: "o.relkind in ('i', 'I') and (not (i.indisprimary or i.indisunique or i.indisexclusion) \
+                 or i.indisclustered or i.indisreplident \
                  or not i.indisvalid or o.reloptions is not null or o.reltablespace <> 0 \
                  or exists (select from pg_description where objoid = o.oid offset 0) \
-                 or not exists (select from pg_constraint where conrelid = i.indrelid and conindid = o.oid and contype <> 'f' offset 0)",
+                 or not exists (select from pg_constraint where conrelid = i.indrelid and conindid = o.oid and contype <> 'f' offset 0))",
         part_of: Some(("pg_class", "i.indrelid")),
         kind: "'index'",
         parent: "i.indrelid::regclass",
@@ -124,6 +125,7 @@ pub(super) const SOURCES: &[Source] = &[
     },
     Source {
         from: "pg_class o join pg_sequence s on s.seqrelid = o.oid",
+        filter: "o.relkind = 'S'",
         kind: "'sequence'",
         definition: "format('as %s increment by %s minvalue %s maxvalue %s start with %s cache %s%s', s.seqtypid::regtype, \
                      s.seqincrement, s.seqmin, s.seqmax, s.seqstart, s.seqcache, case when s.seqcycle then ' cycle' end)",

@@ -133,7 +133,7 @@ fn reconcile_wording(
         return Ok(());
     }
     let mut database = Database::open(context, project, project.migrations.len())?;
-    database.before(project.migrations.len())?;
+    database.at_end()?;
     for key in runner::same_when_reparsed(&mut database, &keys, printed)? {
         if let Some((actual, expected)) = sides.actual.objects.get_mut(&key).zip(sides.expected.objects.get(&key)) {
             actual.definition.clone_from(&expected.definition);

@@ -3,10 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Sizes, TableSize};
-use crate::catalog::{Kind, Object, ObjectKey, Snapshot};
+use super::sizes::sizes_of;
+use super::{Sizes, TableSize, table_sizes};
+use crate::catalog::{self, Kind, Object, ObjectKey, Snapshot};
+use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::nearest;
+use crate::runner::schema_within;
 use crate::sql::code_tokens;
 
 const RELATIONS: [Kind; 4] = [Kind::Table, Kind::ForeignTable, Kind::View, Kind::MaterializedView];
@@ -62,6 +65,20 @@ pub struct Part {
     pub comment: Option<String>,
 }
 
+/// Reads no more of a real database than the answer needs.
+pub fn inspect_real(session: &Session, table: Option<&str>) -> Result<Inspection> {
+    if let Some(typed) = table {
+        let bare_names: Vec<String> = readings(typed).into_iter().filter_map(|mut parts| parts.pop()).collect();
+        let near = catalog::read_relations(session, &bare_names)?;
+        let sizes = sizes_of(session, RELATIONS.iter().flat_map(|&kind| near.of_kind(kind)).map(|(_, it)| it.id.0))?;
+        // Only the whole schema can suggest another name.
+        if let Ok(found) = inspect(&near, &sizes, table) {
+            return Ok(found);
+        }
+    }
+    inspect(&schema_within(session)?, &table_sizes(session)?, table)
+}
+
 pub fn inspect(snapshot: &Snapshot, sizes: &Sizes, table: Option<&str>) -> Result<Inspection> {
     let mut relations: Vec<_> = RELATIONS.into_iter().flat_map(|kind| snapshot.of_kind(kind)).collect();
     relations.sort_by_key(|(key, _)| &key.name);
@@ -81,14 +98,14 @@ pub fn inspect(snapshot: &Snapshot, sizes: &Sizes, table: Option<&str>) -> Resul
 
 /// The name may lack its schema or its quotes, as long as one table is meant.
 fn choose<'a>(relations: &[(&'a ObjectKey, &'a Object)], typed: &str) -> Result<(&'a ObjectKey, &'a Object)> {
-    let parts = |name: &str| code_tokens(name).iter().filter_map(|token| token.name()).collect::<Vec<_>>();
     let matching = |wanted: Vec<String>| -> Vec<_> {
-        relations.iter().filter(|(key, _)| !wanted.is_empty() && parts(&key.name).ends_with(&wanted)).copied().collect()
+        relations
+            .iter()
+            .filter(|(key, _)| !wanted.is_empty() && name_parts(&key.name).ends_with(&wanted))
+            .copied()
+            .collect()
     };
-    let mut found = matching(parts(typed));
-    if found.is_empty() {
-        found = matching(typed.split('.').map(str::to_owned).collect());
-    }
+    let found = readings(typed).into_iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default();
     let names =
         |relations: &[(&'a ObjectKey, &Object)]| relations.iter().map(|(key, _)| &*key.name).collect::<Vec<_>>();
     let message = match found[..] {
@@ -102,6 +119,15 @@ fn choose<'a>(relations: &[(&'a ObjectKey, &'a Object)], typed: &str) -> Result<
         _ => format!("{typed} could be any of {}. Give its schema too.", names(&found).join(", ")),
     };
     Err(Error::new(ErrorCode::Usage, message))
+}
+
+/// As SQL reads a name, and then as it was typed.
+fn readings(typed: &str) -> [Vec<String>; 2] {
+    [name_parts(typed), typed.split('.').map(str::to_owned).collect()]
+}
+
+fn name_parts(name: &str) -> Vec<String> {
+    code_tokens(name).iter().filter_map(|token| token.name()).collect()
 }
 
 fn details(snapshot: &Snapshot, key: &ObjectKey, table: &Object) -> TableDetails {

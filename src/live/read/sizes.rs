@@ -24,9 +24,19 @@ pub struct TableSize {
 
 /// A partitioned table counts all its partitions.
 pub fn table_sizes(session: &Session) -> Result<Sizes> {
+    sizes_where(session, "true")
+}
+
+pub(super) fn sizes_of(session: &Session, oids: impl Iterator<Item = u32>) -> Result<Sizes> {
+    let oids: Vec<String> = oids.map(|oid| oid.to_string()).collect();
+    sizes_where(session, &format!("oid = any('{{{}}}')", oids.join(",")))
+}
+
+fn sizes_where(session: &Session, condition: &str) -> Result<Sizes> {
     let tables = session.rows(&format!(
         "with recursive parts (whole, part) as (
            select oid, oid from pg_class where relkind in ('r', 'p', 'm') and oid >= 16384 and relpersistence <> 't'
+             and {condition}
            union all
            select whole, inhrelid from parts join pg_class on oid = part and relkind = 'p'
              join pg_inherits on inhparent = part)

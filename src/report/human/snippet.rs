@@ -12,6 +12,8 @@ use crate::sql::{SourceFile, Span};
 
 /// A statement that is longer has only its first line marked.
 const MAX_MARKED_LINES: usize = 4;
+/// Longer lines were written by a program, and are not shown.
+const MAX_EXCERPT_BYTES: usize = 10_000;
 
 pub struct Snippets<'a> {
     project: &'a Project,
@@ -54,13 +56,14 @@ impl<'a> Snippets<'a> {
         let (title, detail) = message.split_once('\n').unwrap_or((&message, ""));
         let group = Group::with_title(level.primary_title(title).id(&finding.issue));
         let source = self.files.get(place.file.as_str()).map(|file| excerpt(&file.text, file.span(place)));
-        let group = match source.filter(|(_, marked)| !marked.is_empty() || place.line > 1) {
+        let group = match source.flatten().filter(|(_, marked)| !marked.is_empty() || place.line > 1) {
             Some((lines, marked)) => group.element(
                 Snippet::source(lines)
                     .line_start(place.line)
                     .path(name)
                     .annotation(AnnotationKind::Primary.span(marked)),
             ),
+            None if place.column > 1 => group.element(Origin::path(name).line(place.line).char_column(place.column)),
             None => group.element(Origin::path(name).line(place.line)),
         };
         let detail = (!detail.is_empty()).then(|| Level::NOTE.no_name().message(detail));
@@ -70,12 +73,15 @@ impl<'a> Snippets<'a> {
 }
 
 /// The whole lines around a span, and the span within them.
-fn excerpt(text: &str, mut span: Span) -> (&str, Span) {
-    let line_end = |from: usize| text[from..].find(['\r', '\n']).map_or(text.len(), |length| from + length);
+fn excerpt(text: &str, mut span: Span) -> Option<(&str, Span)> {
+    let line_end = |from: usize| {
+        memchr::memchr2(b'\r', b'\n', &text.as_bytes()[from..]).map_or(text.len(), |length| from + length)
+    };
     span.end = span.end.max(span.start);
     if text[span.clone()].lines().nth(MAX_MARKED_LINES).is_some() {
         span.end = line_end(span.start);
     }
-    let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
-    (&text[start..line_end(span.end)], span.start - start..span.end - start)
+    let start = memchr::memrchr(b'\n', &text.as_bytes()[..span.start]).map_or(0, |at| at + 1);
+    let lines = &text[start..line_end(span.end)];
+    (lines.len() <= MAX_EXCERPT_BYTES).then(|| (lines, span.start - start..span.end - start))
 }

@@ -90,6 +90,14 @@ impl<'a> Database<'a> {
         Ok(halt)
     }
 
+    /// Makes the database as the whole plan leaves it. The last migration is often edited, so the cache ends before it.
+    pub fn at_end(&mut self) -> Result<Option<Halt>> {
+        match self.before(self.project.migrations.len().saturating_sub(1))? {
+            Some(halt) => Ok(Some(halt)),
+            None => self.go_to(self.plan.steps.len()),
+        }
+    }
+
     /// Gives a migration its first run, after its history, standing in the roles and databases that it lacks.
     pub fn first_run(&mut self, index: usize) -> Result<std::result::Result<Attempt, Halt>> {
         self.needs_new_connection.insert(self.plan.position_of(index));

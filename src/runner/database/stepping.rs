@@ -90,7 +90,7 @@ impl Database<'_> {
         } else {
             let migration = self.scratch.admit(migration)?;
             let mut connection = self.take_connection()?;
-            connection.begin()?;
+            connection.begin(&self.sequences)?;
             let mut attempt = attempt::send(&connection.session, &migration)?;
             match connection.end("commit")? {
                 Ok(traces) => {

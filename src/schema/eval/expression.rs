@@ -43,8 +43,8 @@ impl Run<'_, '_> {
             N::FuncCall(call) => self.call(call)?,
             N::SubLink(link) => self.subquery(link)?,
             N::SqlvalueFunction(keyword) => self.keyword(keyword),
-            N::AArrayExpr(array) => Value::Array(self.values(&array.elements)?.into()),
-            N::RowExpr(row) => Value::Array(self.values(&row.args)?.into()),
+            N::AArrayExpr(array) => Value::array(self.values(&array.elements)?),
+            N::RowExpr(row) => Value::array(self.values(&row.args)?),
             N::AIndirection(path) => self.indirection(path)?,
             N::MultiAssignRef(part) => match node_as!(&part.source, SubLink) {
                 Some(link) => self.query(&link.subselect)?.scalar(part.colno as usize - 1),
@@ -131,6 +131,7 @@ impl Run<'_, '_> {
         let subject = case.arg.tree().map(|tree| self.value(tree)).transpose()?;
         let mut undecided = Vec::new();
         let mut chosen = &case.defresult;
+        self.fuel = self.fuel.saturating_sub(case.args.len() / 16);
         for arm in each_as!(case.args, CaseWhen) {
             let tested = self.value(&arm.expr)?;
             match self.settle(&subject.as_ref().map_or(tested.clone(), |subject| equals(subject, &tested))) {

@@ -239,9 +239,7 @@ impl Run<'_, '_> {
                 length => Value::Int(length as i64),
             },
             ("array_lower", [Value::Array(_), ..]) => Value::Int(1),
-            ("array_append", [Value::Array(items), last]) => {
-                Value::Array([items, std::slice::from_ref(last)].concat().into())
-            }
+            ("array_append", [Value::Array(items), last]) => Value::array([items, std::slice::from_ref(last)].concat()),
             ("array_append", [Value::Null, last]) => Value::Array([last.clone()].into()),
             // The unknown items count as one, so that the known one can still be found.
             ("array_append", [Value::Symbol(_), _]) => Value::Array(arguments.into()),

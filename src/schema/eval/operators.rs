@@ -52,8 +52,8 @@ impl Run<'_, '_> {
     pub(super) fn binary(&mut self, operator: &str, left: &Value, right: &Value) -> Value {
         let both = || [left.clone(), right.clone()];
         match (operator, left, right) {
-            ("||", Value::Array(first), Value::Array(second)) => Value::Array([&first[..], second].concat().into()),
-            ("||", Value::Array(first), last) => Value::Array([first, std::slice::from_ref(last)].concat().into()),
+            ("||", Value::Array(first), Value::Array(second)) => Value::array([&first[..], second].concat()),
+            ("||", Value::Array(first), last) => Value::array([first, std::slice::from_ref(last)].concat()),
             ("||", Value::Symbol(_), Value::Array(last)) => {
                 Value::Array([std::slice::from_ref(left), last].concat().into())
             }

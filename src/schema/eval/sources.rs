@@ -67,6 +67,9 @@ impl Run<'_, '_> {
     }
 
     fn extend(&mut self, tuple: &Tuple, source: &NodeEnum, hints: &[&NodeEnum]) -> Outcome<Vec<Tuple>> {
+        if self.fuel == 0 {
+            return Ok(Vec::new());
+        }
         let NodeEnum::JoinExpr(join) = source else {
             let (alias, rows) = self.seeing(&tuple.bindings, |run| run.scan(source, hints))?;
             let with_row = |(cells, presence): (Cells, Presence)| {
@@ -74,7 +77,7 @@ impl Run<'_, '_> {
                 Tuple { bindings, presence: tuple.presence.and(presence) }
             };
             self.fuel = self.fuel.saturating_sub(rows.len() / 8);
-            return Ok(if self.fuel == 0 { Vec::new() } else { rows.into_iter().map(with_row).collect() });
+            return Ok(rows.into_iter().map(with_row).collect());
         };
         let (Some(left), Some(right)) = (join.larg.tree(), join.rarg.tree()) else { return Ok(Vec::new()) };
         let (left, right) = if join.jointype() == pg::JoinType::JoinRight { (right, left) } else { (left, right) };

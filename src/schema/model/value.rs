@@ -10,6 +10,7 @@ const DOUBTFUL_HOLE: char = '\u{e001}';
 /// The part comes from the clock or at random.
 const VARYING_HOLE: char = '\u{e002}';
 const HOLES: [char; 3] = [HOLE, DOUBTFUL_HOLE, VARYING_HOLE];
+const MAX_ITEMS: usize = 20_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
@@ -81,6 +82,16 @@ pub enum Origin {
 impl Value {
     pub fn text(text: &str) -> Self {
         Self::Text(text.into())
+    }
+
+    /// One with too many items, nested ones included, is not followed.
+    pub fn array(items: Vec<Self>) -> Self {
+        let is_small = items.iter().map(Self::size).sum::<usize>() <= MAX_ITEMS;
+        if is_small { Self::Array(items.into()) } else { Self::doubtful("array", &items) }
+    }
+
+    fn size(&self) -> usize {
+        if let Self::Array(items) = self { items.iter().map(Self::size).sum::<usize>() + 1 } else { 1 }
     }
 
     /// The result of an operation that cannot be carried out here.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_128;
@@ -57,15 +58,17 @@ impl Image {
 
     pub(super) fn unpack(&self, folder: &Path) -> io::Result<()> {
         let damaged = || io::Error::other("the saved cluster is damaged");
-        for entry in self.entries().ok_or_else(damaged)? {
-            let path = folder.join(entry.path);
-            match entry.content {
+        let make = |entry: &Entry| {
+            let path = folder.join(&entry.path);
+            match entry.content.clone() {
                 Some(content) => fs::write(&path, self.0.get(content).ok_or_else(damaged)?)?,
                 None => fs::create_dir(&path)?,
             }
-            hand_over(&path)?;
-        }
-        Ok(())
+            hand_over(&path)
+        };
+        let entries = self.entries().ok_or_else(damaged)?;
+        entries.iter().filter(|entry| entry.content.is_none()).try_for_each(make)?;
+        entries.par_iter().filter(|entry| entry.content.is_some()).try_for_each(make)
     }
 
     fn entries(&self) -> Option<Vec<Entry>> {
