@@ -4,11 +4,11 @@
 mod generated;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use pgtwice::cache::Cache;
-use pgtwice::fix::{self, Style};
-use pgtwice::project::{Migration, Project};
-use pgtwice::rules::{self, history};
-use pgtwice::sql::{self, Script, SourceFile};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::fix::{self, Style};
+use pgtwice::internals::project::{Migration, Project};
+use pgtwice::internals::rules::{self, history};
+use pgtwice::internals::sql::{self, Script, SourceFile};
 
 const SIZES: [usize; 2] = [400, 4000];
 

@@ -1,11 +1,11 @@
 //! Snapshots and their differences, on a real server.
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
-use pgtwice::cache::Cache;
-use pgtwice::catalog::{self, Touched, Watch};
-use pgtwice::connect::Session;
-use pgtwice::project::Project;
-use pgtwice::scratch::{Login, ServerOptions, Servers};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::catalog::{self, Touched, Watch};
+use pgtwice::internals::connect::Session;
+use pgtwice::internals::project::Project;
+use pgtwice::internals::scratch::{Login, ServerOptions, Servers};
 use tokio_util::sync::CancellationToken;
 
 /// A table with keys, an index, a view, a function and ten rows.

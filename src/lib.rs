@@ -1,40 +1,45 @@
 //! Analyzes, fixes and tests PostgreSQL migrations that must be safe to run again.
 //!
 //! Modules are listed in the order of the data flow, and import only from earlier groups.
-//! `docs/architecture.md` describes each.
+//! `docs/architecture.md` describes each. The command line is the only public interface.
 
 #[cfg(test)]
 mod fuzzing;
 
-pub mod diagnostic;
-pub mod error;
-pub mod names;
+mod diagnostic;
+mod error;
+mod names;
 
-pub mod cache;
-pub mod connect;
+mod cache;
+mod connect;
 
-pub mod sql;
+mod sql;
 
-pub mod project;
+mod project;
 
-pub mod schema;
+mod schema;
 
-pub mod rules;
+mod rules;
 
-pub mod catalog;
-pub mod fix;
+mod catalog;
+mod fix;
 
-pub mod scratch;
+mod scratch;
 
-pub mod runner;
+mod runner;
 
-pub mod live;
+mod live;
 
-pub mod integrate;
+mod integrate;
 
-pub mod commands;
+mod commands;
 
-pub mod report;
+mod report;
 
-pub mod cli;
-pub mod mcp;
+mod cli;
+mod mcp;
+
+#[doc(hidden)]
+pub mod internals;
+
+pub use cli::main;

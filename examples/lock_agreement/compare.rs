@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use pgtwice::cache::Cache;
-use pgtwice::error::Result;
-use pgtwice::project::Project;
-use pgtwice::rules::{LockMode, predict_locks};
-use pgtwice::runner::{Database, Transactions, measure};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::error::Result;
+use pgtwice::internals::project::Project;
+use pgtwice::internals::rules::{LockMode, predict_locks};
+use pgtwice::internals::runner::{Database, Transactions, measure};
 
 #[derive(Default)]
 pub struct Tally {

@@ -7,11 +7,11 @@ mod compare;
 use std::path::{Path, PathBuf};
 
 use compare::Tally;
-use pgtwice::cache::Cache;
-use pgtwice::error::Result;
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::runner::{Context, Database};
-use pgtwice::scratch::{ServerOptions, Servers};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::error::Result;
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::runner::{Context, Database};
+use pgtwice::internals::scratch::{ServerOptions, Servers};
 use tokio_util::sync::CancellationToken;
 
 fn main() {

@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::paths;
+use super::{limits, paths};
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::SourceFile;
-
-const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// Contents that replace what is on disk, by absolute path. `None` hides a file.
 pub type Overlay = BTreeMap<PathBuf, Option<Arc<[u8]>>>;
@@ -140,9 +138,6 @@ fn read_bounded(path: &Path) -> Result<Vec<u8>> {
         }
         Err(_) => Error::io("read", path, cause),
     };
-    if std::fs::metadata(path).map_err(failed)?.len() > MAX_FILE_BYTES {
-        let message = format!("{} is larger than the limit of {} MB.", path.display(), MAX_FILE_BYTES >> 20);
-        return Err(Error::new(ErrorCode::Limit, message));
-    }
+    limits::check_size(path.display(), std::fs::metadata(path).map_err(failed)?.len())?;
     std::fs::read(path).map_err(failed)
 }

@@ -152,7 +152,7 @@ impl Project {
             (_, Some(Finding { severity: Severity::Error, place, message, .. })) => {
                 Err(Error::new(ErrorCode::Setup, format!("{}, line {}: {message}.", place.file, place.line)))
             }
-            (script, _) => Ok(self.reader.placeholders.apply(script)),
+            (script, _) => self.reader.placeholders.apply(script),
         }
     }
 

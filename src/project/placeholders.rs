@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
 
+use super::limits;
+use crate::error::Result;
 use crate::sql::{self, Script, Span, TokenKind};
 
 /// Of dollar quotes inside one another.
@@ -14,17 +16,20 @@ const MAX_NESTING: usize = 4;
 pub struct Placeholders(pub BTreeMap<String, String>);
 
 impl Placeholders {
-    pub fn apply(&self, script: Script) -> Script {
+    pub fn apply(&self, script: Script) -> Result<Script> {
         let mut found = Vec::new();
         for (key, value) in self.0.iter().filter(|(key, _)| !key.is_empty()) {
             found.extend(spans_of(key, script.text()).map(|span| (span, value.as_str())));
         }
         if found.is_empty() {
-            return script;
+            return Ok(script);
         }
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
         found.dedup_by(|(later, _), (earlier, _)| later.start < earlier.end);
-        script.replaced(found)
+        let added: usize = found.iter().map(|(span, value)| value.len().saturating_sub(span.len())).sum();
+        let name = format_args!("With its placeholders replaced, {}", script.place(0..0).file);
+        limits::check_size(name, (script.text().len() + added) as u64)?;
+        Ok(script.replaced(found))
     }
 }
 
@@ -91,7 +96,7 @@ mod tests {
         let values = [(":DB", ":DB_NAME"), (":DB_NAME", "app"), ("{{x}}", "y")];
         let placeholders = Placeholders(values.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect());
         let script = Script::whole(&SourceFile::new("a.sql", ":DB ':DB_NAME' :DB_NAMES a::DB {{x}}z"));
-        assert_eq!(placeholders.apply(script).text(), ":DB_NAME 'app' :DB_NAMES a::DB_NAME yz");
+        assert_eq!(placeholders.apply(script).unwrap().text(), ":DB_NAME 'app' :DB_NAMES a::DB_NAME yz");
     }
 
     #[test]

@@ -90,7 +90,7 @@ impl Project {
         let path = self.path_of(file);
         let was_stranded = psql::holds_copy(script.text());
         self.migrations[index] = if *committed {
-            graphile::committed_migration(&self.reader, &self.reader.files.read(&path)?.file)
+            graphile::committed_migration(&self.reader, &self.reader.files.read(&path)?.file)?
         } else if self.graphile.current_is_folder {
             graphile::current_from_folder(self, &path)?
         } else {

@@ -22,6 +22,6 @@ mod walk;
 
 pub use analysis::*;
 pub use history::analyze;
-pub use locks::{LockMode, StatementLocks, TableLock, predict_locks};
+pub use locks::{LockMode, predict_locks};
 pub use rerun::{advice_on, rule_of};
 pub use rule::{Category, Example, Rule, all, find};

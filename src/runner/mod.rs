@@ -32,7 +32,7 @@ pub use database::{Database, Halt};
 pub use discrepancy::{Discrepancy, Status, discrepancies};
 pub use earlier::{OverEarlier, run_over_earlier};
 pub use findings::ISSUES;
-pub use history::{HistoryTest, test_history};
+pub use history::test_history;
 pub use impact::{Rehearsal, rehearse, rehearse_from};
 pub use measure::{MeasuredLock, StatementImpact, Transactions, measure};
 pub use one::{MigrationTest, test_migration};

@@ -18,5 +18,5 @@ pub use compare::schema_since;
 pub use event::{Cause, Drift, Event, Failure, Idiom, Site, What};
 pub use model::*;
 pub use observer::{Nesting, Observer, Step};
-pub use resolve::{Address, References, Scope, Session, column_name, output_name};
+pub use resolve::{Address, References, Scope, Session, column_name};
 pub use simulate::{Environment, Simulation, apply, simulate};

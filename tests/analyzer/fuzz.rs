@@ -1,9 +1,9 @@
 //! The cases, damaged at random from a fixed seed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for other runs.
 
-use pgtwice::cache::Cache;
-use pgtwice::fix::{self, Style};
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::{rules, sql};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::fix::{self, Style};
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::{rules, sql};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};

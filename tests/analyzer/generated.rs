@@ -1,12 +1,12 @@
 //! Migrations put together at random, from a fixed seed. `PROPTEST_CASES` asks for more of them.
 
-use pgtwice::cache::Cache;
-use pgtwice::commands::fix;
-use pgtwice::fix::Style;
-use pgtwice::project::{self, LoadOptions, Project};
-use pgtwice::rules::{self, StaticVerdict};
-use pgtwice::runner::{self, Context, Database, Verdict};
-use pgtwice::scratch::{Login, ServerOptions, Servers};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::commands::fix;
+use pgtwice::internals::fix::Style;
+use pgtwice::internals::project::{self, LoadOptions, Project};
+use pgtwice::internals::rules::{self, StaticVerdict};
+use pgtwice::internals::runner::{self, Context, Database, Verdict};
+use pgtwice::internals::scratch::{Login, ServerOptions, Servers};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};

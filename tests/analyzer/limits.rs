@@ -45,3 +45,14 @@ fn more_rows_than_the_sample_holds_get_the_same_verdict() {
     assert_eq!(verdict(&format!("insert into t values {};", rows.join(", "))), "not-idempotent");
     assert_eq!(verdict(&format!("insert into t values {} on conflict do nothing;", rows.join(", "))), "idempotent");
 }
+
+#[test]
+fn work_that_multiplies_ends() {
+    let doubling = |step: &str| {
+        format!("do $$ declare a text[] := array['x']; begin for i in 1..100 loop a := {step}; end loop; end $$;")
+    };
+    assert_eq!(verdict(&doubling("a || a")), "idempotent");
+    assert_eq!(verdict(&doubling("array[a, a]")), "idempotent");
+    let series = "generate_series(1, 1999)";
+    assert_eq!(verdict(&format!("select from {series} a, {series} b, {series} c;")), "unknown");
+}

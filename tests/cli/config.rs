@@ -1,6 +1,6 @@
 //! Bad input, and files as people save them.
 
-use pgtwice::project::write_back;
+use pgtwice::internals::project::write_back;
 
 use crate::support::Sandbox;
 

@@ -137,7 +137,7 @@ fn every_command_and_kind_of_problem_is_documented() {
     {
         assert!(page("docs/commands.md").contains(&format!("`{command}")), "{command}");
     }
-    for kind in pgtwice::project::problem::ALL {
+    for kind in pgtwice::internals::project::problem::ALL {
         assert!(page("docs/projects.md").contains(kind.id), "{}", kind.id);
     }
 }

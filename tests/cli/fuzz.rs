@@ -1,7 +1,7 @@
 //! Loading never panics, and what it loads leads back to the files, whatever they hold.
 
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::report::human::Snippets;
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::report::Snippets;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

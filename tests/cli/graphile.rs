@@ -1,6 +1,6 @@
 //! Graphile Migrate's files: hashes, the chain, includes and placeholders.
 
-use pgtwice::project::{self, LoadOptions};
+use pgtwice::internals::project::{self, LoadOptions};
 
 use crate::support::{BINARY, Ran, Sandbox, each};
 

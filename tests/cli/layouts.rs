@@ -1,6 +1,6 @@
 //! Which files of a plain folder run, in what order, and as which queries.
 
-use pgtwice::project::{self, Layout, LoadOptions, Project};
+use pgtwice::internals::project::{self, Layout, LoadOptions, Project};
 
 use crate::support::{Sandbox, each};
 

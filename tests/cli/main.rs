@@ -8,6 +8,7 @@ mod support;
 #[path = "../support/server.rs"]
 mod server;
 
+mod architecture;
 mod check;
 mod config;
 mod docs;
@@ -17,6 +18,7 @@ mod graphile;
 mod guidance;
 mod install;
 mod layouts;
+mod limits;
 mod mcp;
 mod names;
 mod reports;

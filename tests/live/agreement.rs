@@ -1,9 +1,9 @@
 //! The analyzer's predicted locks and rewrites against the measured ones.
 
-use pgtwice::cache::Cache;
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::rules;
-use pgtwice::runner::{Context, Database};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::rules;
+use pgtwice::internals::runner::{Context, Database};
 use tokio_util::sync::CancellationToken;
 
 use crate::server::context;

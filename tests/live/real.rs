@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use pgtwice::cache::Cache;
-use pgtwice::connect::{Address, Session};
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::scratch::{Login, Scratch};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::connect::{Address, Session};
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::scratch::{Login, Scratch};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 

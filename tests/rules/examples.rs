@@ -1,9 +1,9 @@
 //! Every rule's examples, before the analyzer and on PostgreSQL.
 
-use pgtwice::diagnostic::Severity;
-use pgtwice::project::LoadOptions;
-use pgtwice::rules::{self, Category, Example, Rule};
-use pgtwice::runner::{self, MeasuredLock};
+use pgtwice::internals::diagnostic::Severity;
+use pgtwice::internals::project::LoadOptions;
+use pgtwice::internals::rules::{self, Category, Example, Rule};
+use pgtwice::internals::runner::{self, MeasuredLock};
 use rayon::prelude::*;
 
 use crate::findings::{Found, project, text};
@@ -69,7 +69,7 @@ fn postgresql_reruns_each_example_as_the_analyzer_says() {
     let bodies: Vec<String> =
         examples.iter().flat_map(|(_, it)| [format!("{RESET}\n{}", it.history), it.migration.to_owned()]).collect();
     let history = Sandbox::graphile(&bodies.iter().map(String::as_str).collect::<Vec<_>>(), "");
-    let mut project = pgtwice::project::load(&history.root, &LoadOptions::default()).unwrap();
+    let mut project = pgtwice::internals::project::load(&history.root, &LoadOptions::default()).unwrap();
     project.migrations.pop();
     let wanted: Vec<usize> = (1..bodies.len()).step_by(2).collect();
     let tested = runner::test_history(context(), &project, &wanted, 3, None, &mut |_| {}).unwrap();

@@ -18,8 +18,8 @@ fn every_id_is_listed_once_in_snake_case() {
     let ids = each(&Sandbox::empty().data(&["explain"]), "id");
     assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
     assert_eq!(
-        pgtwice::rules::all().filter(|rule| ids.iter().any(|id| id == rule.id)).count(),
-        pgtwice::rules::all().count()
+        pgtwice::internals::rules::all().filter(|rule| ids.iter().any(|id| id == rule.id)).count(),
+        pgtwice::internals::rules::all().count()
     );
     assert!(ids.iter().all(|id| id.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')), "{ids:?}");
 }

@@ -1,8 +1,8 @@
 //! Predicted locks, scans and rewrites against the ones that PostgreSQL shows.
 
-use pgtwice::project::{self, LoadOptions, Project};
-use pgtwice::rules::{LockMode, predict_locks};
-use pgtwice::runner::{self, Database, StatementImpact, Transactions};
+use pgtwice::internals::project::{self, LoadOptions, Project};
+use pgtwice::internals::rules::{LockMode, predict_locks};
+use pgtwice::internals::runner::{self, Database, StatementImpact, Transactions};
 
 use crate::server::context;
 use crate::support::Sandbox;

@@ -7,10 +7,10 @@ use std::process::Command;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use pgtwice::connect::{Address, Session};
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::runner::Database;
-use pgtwice::scratch::Login;
+use pgtwice::internals::connect::{Address, Session};
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::runner::Database;
+use pgtwice::internals::scratch::Login;
 use tempfile::TempDir;
 
 use crate::server::{Running, context, eventually};

@@ -1,8 +1,8 @@
 //! Hooks, settings, the tracking schema, stand-ins and the cached history.
 
-use pgtwice::project;
-use pgtwice::runner::{Context, test_migration};
-use pgtwice::scratch::{ServerOptions, Servers};
+use pgtwice::internals::project;
+use pgtwice::internals::runner::{Context, test_migration};
+use pgtwice::internals::scratch::{ServerOptions, Servers};
 
 use crate::server::context;
 use crate::support::Sandbox;

@@ -1,7 +1,7 @@
 //! The proof of a fix.
 
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::runner::{Proof, ProofVerdict, prove_fix};
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::runner::{Proof, ProofVerdict, prove_fix};
 
 use crate::server::context;
 use crate::support::Sandbox;

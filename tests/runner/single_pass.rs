@@ -6,7 +6,7 @@ use crate::support::Sandbox;
 
 fn cases_for_this_server() -> Vec<cases::Case> {
     let sandbox = Sandbox::graphile(&[], "");
-    let project = pgtwice::project::load(&sandbox.root, &Default::default()).unwrap();
+    let project = pgtwice::internals::project::load(&sandbox.root, &Default::default()).unwrap();
     let version = context().servers.describe(&project).unwrap().major_version();
     cases::all().into_iter().filter(|case| case.runs_on(version)).collect()
 }

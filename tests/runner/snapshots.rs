@@ -1,7 +1,7 @@
 //! A snapshot sees each kind of change, for any user, and so does the reading of only what was written.
 
-use pgtwice::catalog::{self, Touched, Watch};
-use pgtwice::connect::{Address, Session};
+use pgtwice::internals::catalog::{self, Touched, Watch};
+use pgtwice::internals::connect::{Address, Session};
 
 use crate::server::{Server, context};
 

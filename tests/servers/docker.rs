@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use nix::sys::signal::Signal;
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::runner::{Context, Verdict, test_migration};
-use pgtwice::scratch::{ServerOptions, Servers};
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::runner::{Context, Verdict, test_migration};
+use pgtwice::internals::scratch::{ServerOptions, Servers};
 
 use crate::server::{Running, context, eventually};
 use crate::support::{BINARY, Ran, Sandbox};

@@ -1,6 +1,6 @@
 //! Each `sslmode`, against a real server.
 
-use pgtwice::connect::{Address, Session};
+use pgtwice::internals::connect::{Address, Session};
 
 use crate::server::context;
 use crate::setting;

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use pgtwice::cache::Cache;
-use pgtwice::catalog;
-use pgtwice::project::{self, LoadOptions};
-use pgtwice::runner::{Context, Database};
-use pgtwice::scratch::{ServerOptions, Servers};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::catalog;
+use pgtwice::internals::project::{self, LoadOptions};
+use pgtwice::internals::runner::{Context, Database};
+use pgtwice::internals::scratch::{ServerOptions, Servers};
 
 use crate::server::{Server, context};
 use crate::support::{BINARY, Ran, Sandbox, each};

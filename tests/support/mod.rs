@@ -173,6 +173,6 @@ pub fn each(list: &Value, field: &str) -> Vec<String> {
 }
 
 /// The folder of a local server's programs. Its own location may hold links to only some of them.
-pub fn programs_of(server: &dyn pgtwice::scratch::Scratch) -> PathBuf {
+pub fn programs_of(server: &dyn pgtwice::internals::scratch::Scratch) -> PathBuf {
     Path::new(&server.info().location).join("postgres").canonicalize().unwrap().with_file_name("")
 }

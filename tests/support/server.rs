@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use pgtwice::cache::Cache;
-use pgtwice::connect::{Address, Session};
-use pgtwice::project::Project;
-use pgtwice::runner::Context;
-use pgtwice::scratch::{Login, Scratch, ServerOptions, Servers};
+use pgtwice::internals::cache::Cache;
+use pgtwice::internals::connect::{Address, Session};
+use pgtwice::internals::project::Project;
+use pgtwice::internals::runner::Context;
+use pgtwice::internals::scratch::{Login, Scratch, ServerOptions, Servers};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::{Ran, programs_of};

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use apply::Outcome;
 pub use approval::{Answer, Challenge};
-pub use history::{Change, History, Pruned, Status};
+pub use history::{Change, History, Status};
 pub use log::{Channel, Entry, Event};
 pub use plan::{Approval, Proposal};
 pub use rows::{Sample, TableEffect};

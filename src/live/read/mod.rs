@@ -6,7 +6,6 @@ mod plan;
 mod query;
 mod sizes;
 
-pub use inspect::{Inspection, Part, TableDetails, TableSummary, inspect, inspect_real};
-pub use plan::QueryPlan;
-pub use query::{Check, DEFAULT_ROWS, QueryRequest, QueryResult, query};
+pub use inspect::{Inspection, Part, TableDetails, inspect, inspect_real};
+pub use query::{DEFAULT_ROWS, QueryRequest, QueryResult, query};
 pub use sizes::{Sizes, TableSize, table_sizes};

@@ -22,11 +22,11 @@ pub fn is_sealed(text: &str) -> bool {
     header::parse(text).get("Hash").is_some()
 }
 
-pub fn committed_migration(reader: &Reader, file: &Arc<SourceFile>) -> Migration {
+pub fn committed_migration(reader: &Reader, file: &Arc<SourceFile>) -> Result<Migration> {
     let mut script = Script::empty(file);
     script.push_source(file, header::parse(&file.text).body_lines(&file.text));
     let in_transaction = !header::starts_with_no_transaction(script.text());
-    super::migration(file.name.clone(), true, reader.placeholders.apply(script), in_transaction)
+    super::migration(file.name.clone(), true, reader.placeholders.apply(script)?, in_transaction)
 }
 
 /// The files in run order. Their seals and problems go to the project.

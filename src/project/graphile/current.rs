@@ -36,7 +36,7 @@ pub fn current_from_file(project: &mut Project, text: &Text) -> Result<Migration
     push_body(project, &mut script, text)?;
     let in_transaction = !header::starts_with_no_transaction(&file.text);
     project.graphile.misplaced_no_transaction = in_transaction.then(|| no_transaction_in(file)).flatten();
-    Ok(finish(project, file.name.clone(), script, in_transaction))
+    finish(project, file.name.clone(), script, in_transaction)
 }
 
 pub fn current_from_folder(project: &mut Project, folder: &Path) -> Result<Migration> {
@@ -62,7 +62,7 @@ pub fn current_from_folder(project: &mut Project, folder: &Path) -> Result<Migra
         }
         push_body(project, &mut script, part)?;
     }
-    Ok(finish(project, name, script, true))
+    finish(project, name, script, true)
 }
 
 fn numbered_parts(project: &mut Project, folder: &Path) -> Result<Vec<Text>> {
@@ -100,12 +100,12 @@ fn push_body(project: &mut Project, script: &mut Script, text: &Text) -> Result<
     include::expand(project, script, &text.file, body)
 }
 
-fn finish(project: &mut Project, name: String, script: Script, in_transaction: bool) -> Migration {
+fn finish(project: &mut Project, name: String, script: Script, in_transaction: bool) -> Result<Migration> {
     let (script, for_psql) = psql::translate(script, Layout::Graphile);
     project.problems.extend(for_psql);
     project.guess_placeholders([script.text()]);
     report_unknown_placeholders(project, &script);
-    super::migration(name, false, project.reader.placeholders.apply(script), in_transaction)
+    super::migration(name, false, project.reader.placeholders.apply(script)?, in_transaction)
 }
 
 /// graphile-migrate leaves them in the text, where one in double quotes passes for a name.

@@ -14,6 +14,8 @@ use crate::project::{Environment, Hook, HookAction, HookTime, Layout, LoadOption
 
 /// The first that exists counts.
 pub const GMRC_FILES: [&str; 3] = [".gmrc", ".gmrc.js", ".gmrc.cjs"];
+/// The JSON5 parser recurses with no bound of its own.
+const MAX_BRACKETS: usize = 500;
 
 #[derive(Debug, Default)]
 pub struct Gmrc {
@@ -55,6 +57,9 @@ impl Gmrc {
         let path = files.path_of(name);
         if name == ".gmrc" {
             let text = files.read(&path)?.without_nul()?;
+            if text.file.text.matches(['[', '{']).count() > MAX_BRACKETS {
+                return Err(gmrc.error(format!("it has more than the limit of {MAX_BRACKETS} lists and objects")));
+            }
             gmrc.settings = json5::from_str(&text.file.text).map_err(|cause| gmrc.error(cause))?;
             gmrc.is_utf16 = text.marked.is_some_and(|encoding| encoding != encoding_rs::UTF_8);
             return Ok(gmrc);

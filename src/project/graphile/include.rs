@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::header;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::problem::{self, INVALID_INCLUDE};
-use crate::project::{Layout, Project, paths};
+use crate::project::{Layout, Project, limits, paths};
 use crate::sql::{Script, SourceFile, Span};
 
 /// Files that include each other twice over double at each level.
 const MAX_INCLUDES: usize = 10_000;
+const MAX_DEPTH: usize = 100;
 
 /// Appends a part of a file to the script, with each include in place of its line.
 pub fn expand(project: &mut Project, script: &mut Script, file: &Arc<SourceFile>, span: Span) -> Result<()> {
@@ -60,11 +61,16 @@ impl Expansion<'_> {
 
     fn push_fixture(&mut self, path: PathBuf) -> Result<()> {
         self.count += 1;
-        if self.count > MAX_INCLUDES {
-            let message = format!("The current migration has more than the limit of {MAX_INCLUDES} includes.");
+        if self.count > MAX_INCLUDES || self.open.len() >= MAX_DEPTH {
+            let message = format!(
+                "With {}, the current migration passes the limit of {MAX_INCLUDES} includes, {MAX_DEPTH} deep.",
+                self.project.reader.files.name_of(&path)
+            );
             return Err(Error::new(ErrorCode::Limit, message));
         }
         let text = self.project.reader.files.read(&path)?;
+        let bytes = self.script.text().len() + text.file.text.len();
+        limits::check_size(format_args!("With {} included, the current migration", text.file.name), bytes as u64)?;
         // graphile-migrate trims a fixture, and its byte order mark with it.
         if text.marked != Some(encoding_rs::UTF_8) {
             self.project.problems.extend(problem::of_encoding(&text, Layout::Graphile));

@@ -15,10 +15,10 @@ use rayon::prelude::*;
 pub use committed::committed_migration;
 pub use current::{current_from_file, current_from_folder};
 pub use gmrc::{GMRC_FILES, Gmrc};
-pub use minifier::{MinifierRejection, minifier_rejection};
+pub use minifier::minifier_rejection;
 
 use super::files::Files;
-use super::{Migration, Project, problem};
+use super::{Migration, Project, limits, problem};
 use crate::error::Result;
 use crate::sql::Script;
 
@@ -46,7 +46,8 @@ pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {
     let texts = committed::read_and_verify(project)?;
     project.guess_placeholders(texts.iter().map(|text| text.file.text.as_str()));
     let current = current::read(project)?;
-    project.migrations = texts.par_iter().map(|text| committed_migration(&project.reader, &text.file)).collect();
+    project.migrations =
+        texts.par_iter().map(|text| committed_migration(&project.reader, &text.file)).collect::<Result<_>>()?;
     project.migrations.push(current);
     project.hooks = gmrc.hooks(project)?;
     Ok(())
@@ -63,7 +64,8 @@ fn report_misnamed(project: &mut Project) {
 }
 
 /// Graphile Migrate sends the whole text as one query.
-fn migration(file: String, committed: bool, script: Script, in_transaction: bool) -> Migration {
+fn migration(file: String, committed: bool, script: Script, in_transaction: bool) -> Result<Migration> {
+    limits::check_statements(&file, script.text())?;
     let queries = std::iter::once(0..script.text().len()).collect();
-    Migration { file, committed, script, queries, in_transaction }
+    Ok(Migration { file, committed, script, queries, in_transaction })
 }

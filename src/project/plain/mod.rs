@@ -14,7 +14,7 @@ pub use sections::layout_of_lone;
 
 use super::files::{Files, Text};
 use super::load::Reader;
-use super::{Layout, Migration, Project, problem, psql};
+use super::{Layout, Migration, Project, limits, problem, psql};
 use crate::diagnostic::Finding;
 use crate::error::Result;
 
@@ -35,7 +35,8 @@ pub fn read(project: &mut Project) -> Result<()> {
 pub fn migration(reader: &Reader, layout: Layout, text: &Text) -> Result<(Migration, Vec<Finding>)> {
     let file = &text.file;
     let (script, for_psql) = psql::translate(sections::up_script(file), layout);
-    let script = reader.placeholders.apply(script);
+    let script = reader.placeholders.apply(script)?;
+    limits::check_statements(&file.name, script.text())?;
     let marked = sections::forbids_transaction(&file.text)
         || settings_forbid_transaction(&reader.files, layout, &reader.files.path_of(&file.name))?;
     // These three tools always open a transaction unless told not to, so there the statement fails.

@@ -9,7 +9,7 @@ mod mode;
 mod reads;
 mod statements;
 
-pub use forecast::{StatementLocks, TableLock, predict_locks};
+pub use forecast::predict_locks;
 pub use mode::LockMode;
 
 use crate::schema::{Change, Id, Kind, Model, Object, Scope};

@@ -14,7 +14,6 @@ use std::hash::{BuildHasher, Hash};
 pub use data_type::{BaseType, Category, DataType};
 pub use kind::Kind;
 pub use object::*;
-pub use relations::Removal;
 pub use store::{Change, Mark, Model};
 pub use value::{Origin, Row, Sample, Symbol, Value, readable};
 

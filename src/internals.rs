@@ -1,0 +1,60 @@
+//! What this crate's own tests, benchmarks and examples use. Any release may change it.
+
+pub mod diagnostic {
+    pub use crate::diagnostic::Severity;
+}
+
+pub mod error {
+    pub use crate::error::Result;
+}
+
+pub mod cache {
+    pub use crate::cache::Cache;
+}
+
+pub mod connect {
+    pub use crate::connect::{Address, Session};
+}
+
+pub mod sql {
+    pub use crate::sql::{Script, SourceFile, on_deep_stack, parse, split};
+}
+
+pub mod project {
+    pub use crate::project::{
+        Environment, Layout, LoadOptions, Migration, Project, load, load_lone, minifier_rejection, problem, write_back,
+    };
+}
+
+pub mod rules {
+    pub use crate::rules::{
+        Category, Example, LockMode, Rule, StaticVerdict, all, analyze, find, history, predict_locks,
+    };
+}
+
+pub mod catalog {
+    pub use crate::catalog::{Kind, Touched, Watch, diff, read_all, schema_snapshot, snapshot};
+}
+
+pub mod fix {
+    pub use crate::fix::{Style, rewrite, undo};
+}
+
+pub mod scratch {
+    pub use crate::scratch::{Login, Scratch, ServerOptions, Servers};
+}
+
+pub mod runner {
+    pub use crate::runner::{
+        Context, Database, MeasuredLock, Proof, ProofVerdict, StatementImpact, Transactions, Verdict, measure,
+        prove_fix, test_history, test_migration,
+    };
+}
+
+pub mod commands {
+    pub use crate::commands::fix;
+}
+
+pub mod report {
+    pub use crate::report::human::Snippets;
+}
