@@ -14,6 +14,7 @@ mod support;
 mod timing;
 
 mod jobs;
+mod peers;
 mod workload;
 
 use std::process::Command;
@@ -39,8 +40,9 @@ fn main() {
                 workload.fill_target();
             }
             let (time, kilobytes) = through_cli(&workload, job);
-            let over_mcp = through_mcp(&workload, job).map(shown).unwrap_or_default();
-            let peer = peer(&workload, job).map(|(name, time)| format!("{name}: {}", shown(time))).unwrap_or_default();
+            let over_mcp = through_mcp(&workload, job, time).map(shown).unwrap_or_default();
+            let peer =
+                peers::of(&workload, job).map(|(name, time)| format!("{name}: {}", shown(time))).unwrap_or_default();
             timing::print_row(&[job.label(), shown(time), format!("{} MB", kilobytes >> 10), over_mcp, peer]);
         }
     }
@@ -66,7 +68,7 @@ fn through_cli(workload: &Workload, job: &Job) -> (Duration, u64) {
     (time, kilobytes.expect("GNU time prints the peak"))
 }
 
-fn through_mcp(workload: &Workload, job: &Job) -> Option<Duration> {
+fn through_mcp(workload: &Workload, job: &Job, pause: Duration) -> Option<Duration> {
     let ((tool, arguments), mut command) = (job.tool.as_ref()?, workload.pgtwice());
     command.args(cache_flag(job));
     let mut client = Client::of(command);
@@ -74,7 +76,7 @@ fn through_mcp(workload: &Workload, job: &Job) -> Option<Duration> {
         let mut all = prepare(workload, job);
         all.as_object_mut().expect("an object").extend(arguments.as_object().cloned().unwrap_or_default());
         // An agent takes a moment between calls, in which the server gets ready for the next.
-        std::thread::sleep(Duration::from_millis(300));
+        std::thread::sleep(if job.setting == Setting::NoCache { Duration::ZERO } else { pause });
         timed(|| drop(client.data(tool, all)))
     }))
 }
@@ -108,22 +110,4 @@ fn prepare(workload: &Workload, job: &Job) -> Value {
         _ => {}
     }
     json!({})
-}
-
-/// What a user would run for the same end, where there is such a thing.
-fn peer(workload: &Workload, job: &Job) -> Option<(&'static str, Duration)> {
-    let (name, times, mut command) = match job.command.as_str() {
-        "analyze" | "validate-all" => ("Squawk", 1, timing::squawk()?),
-        "drift --target dev" => ("two `pg_dump`s", 2, workload.client("pg_dump")),
-        query if query.starts_with("db query") => ("`psql`", 1, workload.client("psql")),
-        _ => return None,
-    };
-    command.current_dir(&workload.sandbox.root);
-    match job.command.as_str() {
-        "analyze" => command.arg(CURRENT),
-        "validate-all" => command.args(workload.files()),
-        "drift --target dev" => command.arg("--schema-only"),
-        _ => command.args(["--no-psqlrc", "--command", jobs::QUERY]),
-    };
-    Some((name, median(|| timed(|| (0..times).for_each(|_| _ = timing::run(&mut command, ""))))))
 }
