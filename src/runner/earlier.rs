@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::attempt::{first_statement, statement_naming};
-use super::compare::Judge;
 use super::failure::describe;
 use super::proof::remove_volatile;
+use super::testing::compare::Judge;
 use super::{Context, Database, Discrepancy, Status, discrepancies};
 use crate::catalog::Snapshot;
 use crate::diagnostic::{Finding, Severity};

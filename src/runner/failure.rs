@@ -2,7 +2,7 @@
 
 use tokio_postgres::error::ErrorPosition;
 
-use super::findings::{FIRST_RUN_FAILED, overlap};
+use super::testing::findings::{FIRST_RUN_FAILED, overlap};
 use super::{Database, Failure};
 use crate::diagnostic::{Finding, Severity};
 use crate::error::{Error, ErrorCode, Result};

@@ -2,27 +2,14 @@
 
 mod attempt;
 mod built;
-mod compare;
-mod connection;
 mod database;
 mod discrepancy;
 mod earlier;
-mod exercise;
 mod failure;
-mod findings;
-mod history;
-mod hooks;
 mod impact;
-mod measure;
-mod one;
-mod plan;
 mod proof;
-mod result;
 mod rollback;
-mod rolled_back;
-mod sequences;
-mod stand_ins;
-mod tollgate;
+mod testing;
 
 use tokio_util::sync::CancellationToken;
 
@@ -31,14 +18,10 @@ pub use built::{Built, at_place, built_schema};
 pub use database::{Database, Halt};
 pub use discrepancy::{Discrepancy, Status, discrepancies};
 pub use earlier::{OverEarlier, run_over_earlier};
-pub use findings::ISSUES;
-pub use history::test_history;
-pub use impact::{Rehearsal, rehearse, rehearse_from};
-pub use measure::{MeasuredLock, StatementImpact, Transactions, measure};
-pub use one::{MigrationTest, test_migration};
+pub use impact::{MeasuredLock, Rehearsal, StatementImpact, Transactions, measure, rehearse, rehearse_from};
 pub use proof::{Proof, ProofVerdict, prove_fix};
-pub use result::{Outcome, Run, Test, Verdict};
 pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, same_when_reparsed, schema_within};
+pub use testing::{ISSUES, MigrationTest, Outcome, Run, Test, Verdict, test_history, test_migration};
 
 use crate::cache::Cache;
 use crate::connect::CONNECTION_FAILED;

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::compare::{Judge, Reruns, rerun_faithfully};
 use super::failure::describe;
-use super::findings::in_brief;
+use super::testing::compare::{Judge, Reruns, rerun_faithfully};
+use super::testing::findings::in_brief;
 use super::{Context, DEFAULT_ITERATIONS, Database, Halt, Outcome, Verdict, cannot_test};
 use crate::catalog::{Change, DataChange, Difference, Snapshot};
 use crate::diagnostic::Finding;

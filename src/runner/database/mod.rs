@@ -1,16 +1,17 @@
 //! A scratch database that can be taken to any point of a project's history.
 
+pub(super) mod connection;
+mod hooks;
+pub(super) mod plan;
 mod saving;
+pub(super) mod sequences;
+pub(super) mod stand_ins;
 mod stepping;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::connection::{self, Connection, Habits};
-use super::plan::Plan;
-use super::sequences::Sequences;
-use super::stand_ins::StandIn;
 use super::{Attempt, Context, attempt};
 use crate::cache::Key;
 use crate::catalog::{Observer, Snapshot};
@@ -19,7 +20,11 @@ use crate::diagnostic::Finding;
 use crate::error::{Error, Result};
 use crate::project::{Migration, Project};
 use crate::scratch::{Login, Scratch, ServerInfo, refuse_outside_reach};
+use connection::{Connection, Habits};
+use plan::Plan;
 use saving::Saved;
+use sequences::Sequences;
+use stand_ins::StandIn;
 
 /// Dropping it removes the database, and any server that was started for it.
 pub struct Database<'a> {
@@ -162,7 +167,7 @@ impl<'a> Database<'a> {
 
     /// The notes on how the database itself departs from a real one.
     pub(super) fn departures(&self) -> impl Iterator<Item = String> {
-        super::stand_ins::notes(&self.stand_ins).into_iter().chain(self.plan.notes.iter().cloned())
+        stand_ins::notes(&self.stand_ins).into_iter().chain(self.plan.notes.iter().cloned())
     }
 
     /// Adds to an error what the server's log says of it.

@@ -1,8 +1,8 @@
 //! Saves the server at a point of the history, and returns to the nearest such point.
 
 use super::Database;
+use super::stand_ins::StandIn;
 use crate::error::Result;
-use crate::runner::stand_ins::StandIn;
 use crate::scratch::Image;
 
 #[derive(Clone)]

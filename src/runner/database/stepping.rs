@@ -1,11 +1,12 @@
 //! Carries out the steps of the plan.
 
+use super::hooks;
+use super::plan::{self, Step};
+use super::stand_ins::StandIn;
 use super::{Database, Halt};
 use crate::error::{Error, ErrorCode, Result};
 use crate::runner::attempt::{self, Attempt, Failure};
-use crate::runner::plan::{self, Step};
-use crate::runner::stand_ins::StandIn;
-use crate::runner::{failure, hooks};
+use crate::runner::failure;
 use crate::scratch::{Login, ServerKind};
 
 impl Database<'_> {

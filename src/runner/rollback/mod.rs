@@ -14,9 +14,9 @@ use serde::Serialize;
 pub use reparse::same_when_reparsed;
 pub use search::{converge, may_be_respelling, schema_within};
 
-use super::compare::Judge;
+use super::database::plan::{generated, one_query};
 use super::failure::describe;
-use super::plan::{generated, one_query};
+use super::testing::compare::Judge;
 use super::{Database, Discrepancy, StatementImpact, discrepancies};
 use crate::catalog::{self, DataChange, Kind, Object, ObjectKey, Snapshot};
 use crate::error::Result;

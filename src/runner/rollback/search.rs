@@ -9,7 +9,7 @@ use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
 use crate::connect::{Session, SqlError};
 use crate::error::Result;
 use crate::runner::Database;
-use crate::runner::plan::{generated, one_query};
+use crate::runner::database::plan::{generated, one_query};
 use crate::scratch::Login;
 
 /// An object is created in one round, and gets its grants and comment in the next.

@@ -6,7 +6,7 @@ use crate::connect::Session;
 use crate::error::Result;
 
 #[derive(Default, PartialEq, Eq)]
-pub(super) struct Sequences {
+pub(in crate::runner) struct Sequences {
     /// The last value and whether it was handed out, by OID. `None` if anything may have moved.
     positions: Option<BTreeMap<u32, (i64, bool)>>,
     moved: BTreeSet<u32>,

@@ -26,12 +26,12 @@ const DISCARD: &str = "close all; set session authorization default; reset all; 
     discard sequences; select from pg_catalog.pg_advisory_unlock_all();";
 
 /// The SQL that makes a session what the migration tool starts with, and that tells whether it still is.
-pub(super) struct Habits {
+pub(in crate::runner) struct Habits {
     settings: String,
     fingerprint: String,
 }
 
-pub(super) struct Connection {
+pub(in crate::runner) struct Connection {
     pub session: Session,
     /// No migration has run on it.
     pub is_new: bool,
@@ -44,13 +44,13 @@ pub(super) struct Connection {
 }
 
 /// What a transaction left behind, whether it was committed or not.
-pub(super) struct Traces {
+pub(in crate::runner) struct Traces {
     pub sequences: BTreeSet<u32>,
     has_called_function: bool,
 }
 
 /// Sets what the migration tool sets on each connection.
-pub(super) fn apply_settings(session: &Session, project: &Project) -> Result<()> {
+pub(in crate::runner) fn apply_settings(session: &Session, project: &Project) -> Result<()> {
     let sent = session.send(&settings_query(project))?;
     sent.error.map_or(Ok(()), |error| {
         let message = format!("Cannot apply the project's PostgreSQL settings: {}.", error.message());

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::attempt::last_part;
 use super::compare::Reruns;
 use super::findings::{MET_NO_ROWS, overlap};
-use super::{Attempt, Outcome, Verdict};
 use crate::catalog::{Change, Difference, Kind, SchemaChange, Snapshot};
 use crate::diagnostic::{Finding, Place, Rerun, Severity};
 use crate::project::Migration;
 use crate::rules::Analysis;
+use crate::runner::attempt::last_part;
+use crate::runner::{Attempt, Outcome, Verdict};
 use crate::sql::{self, Span, Token, code_tokens};
 
 /// What the runs met.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Exercise {
+pub(in crate::runner) struct Exercise {
     /// The rows that each statement affected, in the first run and in the second.
     counts: [Vec<u64>; 2],
     filled_tables: BTreeSet<String>,
@@ -116,7 +116,12 @@ impl Outcome {
 }
 
 /// The new constraints and the backfills of a first run that met no rows.
-pub(super) fn unmet(migration: &Migration, first: &Attempt, before: &Snapshot, made: &Difference) -> Vec<String> {
+pub(in crate::runner) fn unmet(
+    migration: &Migration,
+    first: &Attempt,
+    before: &Snapshot,
+    made: &Difference,
+) -> Vec<String> {
     let was_empty = |table: &str| before.get(Kind::Table, "", table).is_some() && !before.rows.contains_key(table);
     let constraints = made.schema.iter().filter(|item| was_empty(&item.key.parent)).filter_map(constraint);
 

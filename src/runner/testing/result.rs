@@ -51,7 +51,7 @@ pub struct Run {
 pub struct Outcome {
     pub test: Test,
     pub findings: Vec<Finding>,
-    pub(super) exercise: Exercise,
+    pub(in crate::runner) exercise: Exercise,
 }
 
 impl Verdict {
@@ -70,13 +70,13 @@ impl Verdict {
 
 impl Outcome {
     /// For a migration that PostgreSQL never got.
-    pub(super) fn without_runs(iterations: u32, verdict: Verdict) -> Self {
+    pub(in crate::runner) fn without_runs(iterations: u32, verdict: Verdict) -> Self {
         let test =
             Test { iterations, passed: verdict == Verdict::Idempotent, duration: 0.0, verdict, details: Vec::new() };
         Self { test, findings: Vec::new(), exercise: Exercise::default() }
     }
 }
 
-pub(super) fn milliseconds(duration: Duration) -> f64 {
+pub(in crate::runner) fn milliseconds(duration: Duration) -> f64 {
     (duration.as_secs_f64() * 10_000.0).round() / 10.0
 }

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Failure;
 use crate::catalog::{Kind, ObjectKey};
 use crate::project::{HookAction, Project};
+use crate::runner::Failure;
 use crate::scratch::{created_roles, statements};
 use crate::sql::{Script, quote_identifier};
 
-pub(super) const WORKER_NOTE: &str =
+pub(in crate::runner) const WORKER_NOTE: &str =
     "Stood in a minimal graphile_worker schema, which the project uses but never creates.";
-pub(super) const WORKER_SCHEMA: &str = "
+pub(in crate::runner) const WORKER_SCHEMA: &str = "
     create schema if not exists graphile_worker;
     create table graphile_worker.jobs (
       id bigserial primary key, queue_name text, task_identifier text not null, payload json not null default '{}',
@@ -34,7 +34,7 @@ pub(super) const WORKER_SCHEMA: &str = "
 
 /// Learnt from the error of a first run, which sees through dynamic SQL and stands in nothing that a guard skips.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum StandIn {
+pub(in crate::runner) enum StandIn {
     Role(String),
     Database(String),
 }
@@ -80,7 +80,7 @@ impl StandIn {
 }
 
 /// One for all the roles, and one for each database.
-pub(super) fn notes(stand_ins: &[StandIn]) -> Vec<String> {
+pub(in crate::runner) fn notes(stand_ins: &[StandIn]) -> Vec<String> {
     let (mut notes, mut roles) = (Vec::new(), Vec::new());
     for stand_in in stand_ins {
         match stand_in {
@@ -98,7 +98,7 @@ pub(super) fn notes(stand_ins: &[StandIn]) -> Vec<String> {
     notes
 }
 
-pub(super) fn needs_worker(project: &Project) -> bool {
+pub(in crate::runner) fn needs_worker(project: &Project) -> bool {
     static USE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i-u)graphile_worker"?\.|schema\s+"?graphile_worker"#).expect("valid"));
     let is_run = |action: &HookAction| matches!(action, HookAction::Command { allowed: true, .. });

@@ -6,12 +6,13 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::result::milliseconds;
-use super::{Database, tollgate};
+use super::tollgate;
 use crate::connect::{Row, Session, SqlError};
 use crate::error::Result;
 use crate::project::Migration;
 use crate::rules::LockMode;
+use crate::runner::Database;
+use crate::runner::testing::result::milliseconds;
 use crate::scratch::Login;
 use crate::sql::{self, code_tokens};
 

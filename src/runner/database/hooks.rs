@@ -19,7 +19,7 @@ const HIDDEN_VARIABLES: [&str; 3] = ["DATABASE_URL", "SHADOW_DATABASE_URL", "ROO
 const UNUSABLE_URL: &str = "postgres://use-gm-dburl.invalid/USE_GM_DBURL";
 const SHOWN_LINES: usize = 10;
 
-pub(super) fn run(
+pub(in crate::runner) fn run(
     project: &Project,
     (when, command, login): (HookTime, &str, Login),
     address: &Address,
@@ -41,7 +41,7 @@ pub(super) fn run(
     });
     let (mut child, mut log) = spawned.map_err(|cause| failure(cause.to_string()))?;
 
-    let (started, limit) = (Instant::now(), super::database::time_limit(project));
+    let (started, limit) = (Instant::now(), crate::runner::database::time_limit(project));
     while matches!(child.try_wait(), Ok(None)) && !cancel.is_cancelled() && started.elapsed() < limit {
         std::thread::sleep(Duration::from_millis(5));
     }

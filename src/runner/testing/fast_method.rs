@@ -4,13 +4,13 @@
 
 use std::collections::HashMap;
 
-use super::attempt;
 use super::compare::{Judge, Reruns};
-use super::connection::Connection;
-use super::{Database, Failure};
 use crate::catalog::{self, Snapshot, Touched, Watch};
 use crate::error::{ErrorCode, Result};
 use crate::project::Migration;
+use crate::runner::attempt;
+use crate::runner::database::connection::Connection;
+use crate::runner::{Database, Failure};
 
 /// What a commit and a new connection would do. Deferred triggers fire first, under the migration's own settings.
 const END_OF_RUN: &str = "set constraints all immediate; close all; set session authorization default; reset all; \
@@ -31,7 +31,7 @@ enum Answer {
 }
 
 /// `None` if only the faithful method can tell. Leaves the database as it was, or else marks it as off its plan.
-pub(super) fn rerun(
+pub(in crate::runner) fn rerun(
     database: &mut Database,
     watch: &mut Watch,
     migration: &Migration,

@@ -5,20 +5,25 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::Database;
 use crate::connect::{Session, SqlError};
 use crate::error::{Error, ErrorCode, Result};
 use crate::rules::LockMode;
+use crate::runner::Database;
 use crate::scratch::Login;
 
-pub(super) struct Watched {
+pub(in crate::runner) struct Watched {
     /// The strongest on each relation.
     pub locks: BTreeMap<u32, LockMode>,
     pub duration: Duration,
     pub error: Option<SqlError>,
 }
 
-pub(super) fn run(database: &mut Database, session: &Session, statement: &str, tables: &[u32]) -> Result<Watched> {
+pub(in crate::runner) fn run(
+    database: &mut Database,
+    session: &Session,
+    statement: &str,
+    tables: &[u32],
+) -> Result<Watched> {
     let pid = session.value("select pg_backend_pid()")?;
     let mut holders = [database.session(Login::Root)?, database.session(Login::Root)?];
     // At first any lock but a reader's must wait. Later, only the one that blocks readers does.

@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use super::compare::{Judge, rerun_faithfully};
-use super::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations, exercise};
+use super::exercise;
 use crate::error::{ErrorCode, Result};
 use crate::project::Project;
+use crate::runner::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations};
 use crate::scratch::ServerInfo;
 use crate::sql;
 

@@ -1,10 +1,14 @@
 //! One run of a migration, measured statement by statement and then taken back.
 
-use super::compare::Judge;
-use super::measure::{self, Transactions};
-use super::result::milliseconds;
+mod measure;
+mod tollgate;
+
+pub use measure::{MeasuredLock, StatementImpact, Transactions, measure};
+
 use super::rollback::{self, Applied};
-use super::{Database, Halt, Rollback, StatementImpact};
+use super::testing::compare::Judge;
+use super::testing::result::milliseconds;
+use super::{Database, Halt, Rollback};
 use crate::catalog::{DataChange, Snapshot};
 use crate::error::{Error, Result};
 use crate::project::Migration;
@@ -53,12 +57,12 @@ pub fn rehearse_from(
 ) -> Result<Rehearsal> {
     let mut rehearsal = Rehearsal::default();
     start(database)?;
-    rehearsal.statements = match measure::measure(database, migration, Transactions::EachStatement)? {
+    rehearsal.statements = match measure(database, migration, Transactions::EachStatement)? {
         Ok(statements) => statements,
         Err(_) => {
             rehearsal.notes.push(SHARED_TRANSACTION.to_owned());
             start(database)?;
-            measure::measure(database, migration, Transactions::Shared)?.map_err(|error| Error::from(&*error))?
+            measure(database, migration, Transactions::Shared)?.map_err(|error| Error::from(&*error))?
         }
     };
     // The changes and the rollback come from a run as the migration tool makes it.

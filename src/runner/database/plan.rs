@@ -20,7 +20,7 @@ const TRACKING_SCHEMA: &str = "
       content text not null,
       date timestamptz not null default now());";
 
-pub(super) struct Plan<'a> {
+pub(in crate::runner) struct Plan<'a> {
     pub steps: Vec<Step<'a>>,
     /// The step of each migration, at the migration's index.
     positions: Vec<usize>,
@@ -31,7 +31,7 @@ pub(super) struct Plan<'a> {
 }
 
 #[derive(Clone)]
-pub(super) enum Step<'a> {
+pub(in crate::runner) enum Step<'a> {
     Migration(usize),
     /// `purpose` completes "… failed". A step that `may_fail` expects a database that an earlier run left.
     Sql {
@@ -153,7 +153,7 @@ impl<'a> Plan<'a> {
 }
 
 /// What graphile-migrate records of a committed migration; empty for any other.
-pub(super) fn tracking_row(project: &Project, index: usize) -> String {
+pub(in crate::runner) fn tracking_row(project: &Project, index: usize) -> String {
     let Some(seal) = project.graphile.seals.get(index) else { return String::new() };
     // A broken chain is reported on its own, and should not stop the run.
     format!(
@@ -165,12 +165,12 @@ pub(super) fn tracking_row(project: &Project, index: usize) -> String {
     )
 }
 
-pub(super) fn generated(sql: &str) -> Script {
+pub(in crate::runner) fn generated(sql: &str) -> Script {
     Script::whole(&SourceFile::new("pgtwice", sql))
 }
 
 /// Hooks go to the server whole, with no `begin`.
-pub(super) fn one_query(script: Script) -> Migration {
+pub(in crate::runner) fn one_query(script: Script) -> Migration {
     let (file, whole) = (script.place(0..0).file, 0..script.text().len());
     Migration { file, committed: false, queries: vec![whole], in_transaction: false, script }
 }

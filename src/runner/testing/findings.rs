@@ -2,27 +2,30 @@
 
 use std::time::Duration;
 
-use super::attempt::{first_statement, statement_naming};
 use super::compare::{Drift, Reruns};
 use super::exercise::Exercise;
-use super::failure::describe;
 use super::result::milliseconds;
-use super::{Attempt, Halt, Outcome, Run, Test, Verdict};
 use crate::catalog::ObjectKey;
 use crate::diagnostic::{Finding, Place, Rerun, Severity};
 use crate::project::Migration;
+use crate::runner::attempt::{first_statement, statement_naming};
+use crate::runner::failure::describe;
+use crate::runner::{Attempt, Halt, Outcome, Run, Test, Verdict};
 
-pub(super) const FIRST_RUN_FAILED: &str = "first_run_failed";
+pub(in crate::runner) const FIRST_RUN_FAILED: &str = "first_run_failed";
 const RERUN_FAILED: &str = "rerun_failed";
 const SCHEMA_DRIFT: &str = "rerun_changed_schema";
 const DATA_DRIFT: &str = "rerun_changed_data";
 const TRIGGER_TIMESTAMPS: &str = "rerun_touched_timestamps";
 const EMPTIES: &str = "rerun_empties";
-pub(super) const MET_NO_ROWS: &str = "rerun_met_no_rows";
+pub(in crate::runner) const MET_NO_ROWS: &str = "rerun_met_no_rows";
 
 /// The id and summary of each finding that a test can give.
 pub const ISSUES: [(&str, &str); 8] = [
-    (super::earlier::DIFFERS_OVER_EARLIER, "A database that ran an earlier text of the migration ends up different"),
+    (
+        crate::runner::earlier::DIFFERS_OVER_EARLIER,
+        "A database that ran an earlier text of the migration ends up different",
+    ),
     (FIRST_RUN_FAILED, "PostgreSQL rejects the migration the first time"),
     (RERUN_FAILED, "PostgreSQL rejects the migration when it runs again"),
     (SCHEMA_DRIFT, "A rerun succeeds and changes the schema"),
@@ -37,7 +40,7 @@ const NAMED_CHANGES: usize = 3;
 
 impl Outcome {
     /// `first` is the first run, with the changes that it made.
-    pub(super) fn new(
+    pub(in crate::runner) fn new(
         migration: &Migration,
         iterations: u32,
         first: (Attempt, Vec<String>),
@@ -68,7 +71,7 @@ impl Outcome {
         Self { test, findings, exercise: Exercise::new(first.0, reruns, reported) }
     }
 
-    pub(super) fn failing_first(iterations: u32, halt: &Halt) -> Self {
+    pub(in crate::runner) fn failing_first(iterations: u32, halt: &Halt) -> Self {
         let mut outcome = Self::without_runs(iterations, Verdict::FailsFirst);
         outcome.test.duration = milliseconds(halt.attempt.duration);
         outcome.test.details.push(Run::of(1, &halt.attempt));
@@ -76,7 +79,7 @@ impl Outcome {
         outcome
     }
 
-    pub(super) fn unparsable(iterations: u32, finding: Finding) -> Self {
+    pub(in crate::runner) fn unparsable(iterations: u32, finding: Finding) -> Self {
         let mut outcome = Self::without_runs(iterations, Verdict::FailsFirst);
         let (errors, sqlstate) = (vec![finding.message.clone()], Some("42601".into()));
         outcome.test.details.push(Run { success: false, errors, sqlstate, ..Run::of(1, &Attempt::default()) });
@@ -101,14 +104,14 @@ impl Run {
     }
 }
 
-pub(super) fn overlap(a: &Place, b: &Place) -> bool {
+pub(in crate::runner) fn overlap(a: &Place, b: &Place) -> bool {
     a.file == b.file
         && (a.line, a.column) <= (b.end_line, b.end_column)
         && (b.line, b.column) <= (a.end_line, a.end_column)
 }
 
 /// The first few of a list, each without its further lines.
-pub(super) fn in_brief(items: &[String]) -> String {
+pub(in crate::runner) fn in_brief(items: &[String]) -> String {
     let named: Vec<&str> = items.iter().take(NAMED_CHANGES).filter_map(|item| item.lines().next()).collect();
     match items.len().saturating_sub(NAMED_CHANGES) {
         0 => named.join("; "),

@@ -5,16 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::failure::check_server_health;
-use super::{Attempt, Database, Verdict};
 use crate::catalog::{self, DataChange, Difference, ObjectKey, Snapshot};
 use crate::error::Result;
 use crate::project::Migration;
+use crate::runner::failure::check_server_health;
+use crate::runner::{Attempt, Database, Verdict};
 use crate::scratch::Login;
 
 /// The runs after the first, up to one that fails or differs.
 #[derive(Default)]
-pub(super) struct Reruns {
+pub(in crate::runner) struct Reruns {
     pub attempts: Vec<Attempt>,
     pub drift: Option<Drift>,
     pub recreated: BTreeSet<ObjectKey>,
@@ -22,7 +22,7 @@ pub(super) struct Reruns {
     pub filled: BTreeSet<String>,
 }
 
-pub(super) struct Drift {
+pub(in crate::runner) struct Drift {
     pub is_schema: bool,
     pub is_only_stamps: bool,
     pub sentences: Vec<String>,
@@ -32,13 +32,13 @@ pub(super) struct Drift {
 
 /// Compares snapshots around the runs of one migration.
 #[derive(Clone, Copy)]
-pub(super) struct Judge {
+pub(in crate::runner) struct Judge {
     /// Otherwise it can only have burnt values from the sequences of columns, which is no change.
     moves_sequences: bool,
 }
 
 /// `first` is the database as it stands, after the first run.
-pub(super) fn rerun_faithfully(
+pub(in crate::runner) fn rerun_faithfully(
     database: &mut Database,
     migration: &Migration,
     first: &Snapshot,

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::compare::{Reruns, rerun_faithfully};
-use super::failure::check_server_health;
-use super::plan::Step;
-use super::sequences::Sequences;
-use super::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations, rolled_back};
+use super::fast_method;
 use crate::catalog::Watch;
 use crate::diagnostic::Finding;
 use crate::error::Result;
 use crate::project::{Migration, Project};
+use crate::runner::database::plan::Step;
+use crate::runner::database::sequences::Sequences;
+use crate::runner::failure::check_server_health;
+use crate::runner::{Context, Database, Halt, Outcome, Verdict, cannot_test, check_iterations};
 use crate::scratch::{Login, ServerInfo, ServerKind};
 
 /// Any sooner, and `now()` could round to the same `timestamp(3)` in two runs, as it never does in real ones.
@@ -143,7 +144,7 @@ impl Pass<'_, '_> {
             Some(watch) => watch,
             empty => empty.insert(Watch::new(database.observer()?)?),
         };
-        if let Some(reruns) = rolled_back::rerun(database, watch, migration, iterations)? {
+        if let Some(reruns) = fast_method::rerun(database, watch, migration, iterations)? {
             return Ok(reruns);
         }
         let position = database.plan.position_of(index) + 1;
