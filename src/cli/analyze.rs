@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::Session;
+use super::Invocation;
 use crate::commands::validate::{self, Request, Scope};
 use crate::commands::{analyze, open};
 use crate::error::Result;
-use crate::report::{Case, human};
+use crate::report::{cases, human};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,28 +20,27 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
     if args.paths.len() > 1 {
-        return run_on_several(session, &args.paths);
+        return run_on_several(invocation, &args.paths);
     }
-    let (project, index) = session.migration(args.paths.first().map(PathBuf::as_path))?;
-    let result = analyze::run(&project, index, &session.cache);
-    let case = || Case {
-        file: result.file.clone(),
-        passed: result.passed,
-        verdict: human::analyze::verdict(&result.analysis).0.to_owned(),
-        findings: result.findings().cloned().collect(),
-    };
-    session.report(&project, &result, || human::analyze::render(&project, &result), case)?;
+    let (project, index) = invocation.migration(args.paths.first().map(PathBuf::as_path))?;
+    let result = analyze::run(&project, index, &invocation.cache);
+    invocation.report(
+        &project,
+        &result,
+        || human::analyze::render(&project, &result),
+        || cases::of_analysis(&result),
+    )?;
     Ok(result.passed)
 }
 
-fn run_on_several(session: &Session, paths: &[PathBuf]) -> Result<bool> {
-    let opened = open::several(session.folder.as_deref(), paths, &session.options)?;
+fn run_on_several(invocation: &Invocation, paths: &[PathBuf]) -> Result<bool> {
+    let opened = open::several(invocation.folder.as_deref(), paths, &invocation.options)?;
     let mut parts = Vec::new();
     for open::Selection { project, migrations, .. } in &opened {
-        session.notify(&project.notices);
-        parts.push((project, validate::run(project, &Request::of(Scope::Only(migrations.clone())), &session.cache)));
+        invocation.notify(&project.notices);
+        parts.push((project, validate::run(project, &Request::of(Scope::Only(migrations.clone())), &invocation.cache)));
     }
-    super::validate::report(session, parts, human::validate::verbose)
+    super::validate::report(invocation, parts, human::validate::verbose)
 }

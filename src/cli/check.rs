@@ -1,9 +1,9 @@
 //! `pgtwice check`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::Session;
-use crate::commands::check;
+use super::Invocation;
+use crate::commands::changed;
 use crate::commands::open::Selection;
 use crate::commands::validate::{Request, Scope};
 use crate::error::Result;
@@ -26,24 +26,24 @@ pub struct Args {
     test: bool,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
     let touched = match &args.files[..] {
-        [] => check::staged(session.folder.as_deref().unwrap_or(Path::new(".")), &session.options)?,
-        files => check::named(files, &session.options)?,
+        [] => changed::staged(invocation.home(), &invocation.options)?,
+        files => changed::named(files, &invocation.options)?,
     };
     // Not an error, as a list of changed files may name deleted ones.
     let missing = args.files.iter().filter(|file| !file.exists());
-    session.notify(&missing.map(|file| format!("{} does not exist.", file.display())).collect::<Vec<_>>());
+    invocation.notify(&missing.map(|file| format!("{} does not exist.", file.display())).collect::<Vec<_>>());
     let mut parts = Vec::new();
     for Selection { project, migrations, cautions } in &touched {
-        session.notify(cautions);
+        invocation.notify(cautions);
         let result =
-            super::validate::judge(session, project, &Request::of(Scope::Only(migrations.clone())), args.test)?;
+            super::validate::judge(invocation, project, &Request::of(Scope::Only(migrations.clone())), args.test)?;
         if !result.passed {
-            session.notify(&project.notices);
-            session.notify(&result.notes);
+            invocation.notify(&project.notices);
+            invocation.notify(&result.notes);
         }
         parts.push((project, result));
     }
-    super::validate::report(session, parts, human::validate::blocking)
+    super::validate::report(invocation, parts, human::validate::blocking)
 }

@@ -1,15 +1,12 @@
 //! `pgtwice doctor`.
 
-use std::path::Path;
-
-use super::Session;
+use super::Invocation;
 use crate::commands::doctor;
 use crate::error::Result;
 use crate::report::human;
 
-pub fn run(session: &Session) -> Result<bool> {
-    let folder = session.folder.as_deref().unwrap_or(Path::new("."));
-    let result = session.on_scratch(|context| Ok(doctor::run(context, folder, &session.options)))?;
-    session.print(&result, || human::doctor::render(&result))?;
+pub fn run(invocation: &Invocation) -> Result<bool> {
+    let result = invocation.on_scratch(|context| Ok(doctor::run(context, invocation.home(), &invocation.options)))?;
+    invocation.print(&result, || human::doctor::render(&result))?;
     Ok(result.passed)
 }

@@ -1,6 +1,6 @@
 //! `pgtwice explain`.
 
-use super::Session;
+use super::Invocation;
 use super::output::Format;
 use crate::commands::explain;
 use crate::error::Result;
@@ -16,16 +16,17 @@ pub struct Args {
     rule: Option<String>,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
-    let is_markdown = session.format == Format::Markdown;
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
+    let is_markdown = invocation.format == Format::Markdown;
     match &args.rule {
         Some(id) => {
             let page = explain::page(id)?;
-            session.print(&page, || if is_markdown { reference::page(&page) } else { human::explain::page(&page) })?;
+            invocation
+                .print(&page, || if is_markdown { reference::page(&page) } else { human::explain::page(&page) })?;
         }
         None => {
             let pages = explain::all();
-            session
+            invocation
                 .print(&pages, || if is_markdown { reference::list(&pages) } else { human::explain::list(&pages) })?;
         }
     }

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::Session;
+use super::Invocation;
 use super::output::{self, Format};
 use crate::commands::fix;
 use crate::error::{Error, ErrorCode, Result};
 use crate::fix::Style;
-use crate::report::{self, human};
+use crate::report::{cases, human};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -31,7 +31,7 @@ pub struct Args {
     style: Style,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
     let is_filter = args.path.as_deref().is_some_and(|path| path == "-");
     if is_filter && args.write {
         return Err(Error::new(
@@ -39,23 +39,23 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
             "--write needs a file. With `-`, the fixed text goes to standard output.",
         ));
     }
-    let (project, index) = session.migration(args.path.as_deref())?;
+    let (project, index) = invocation.migration(args.path.as_deref())?;
     if args.write {
         fix::check_writable(&project, index)?;
     }
     let mut result = match args.no_verify {
-        true => fix::unverified(&project, index, args.style, &session.cache),
-        false => session.on_scratch(|context| fix::verified(context, &project, index, args.style))?,
+        true => fix::unverified(&project, index, args.style, &invocation.cache),
+        false => invocation.on_scratch(|context| fix::verified(context, &project, index, args.style))?,
     };
-    session.notify(&result.notes);
+    invocation.notify(&result.notes);
     if args.write {
         fix::write(&project, index, &mut result)?;
     }
     let is_applied = args.write || is_filter;
     let passed = result.complete && (is_applied || result.changed.is_empty());
-    if session.format != Format::Human {
-        session.report(&project, &result, String::new, || {
-            report::case_of_fix(&project.migrations[index].file, &result, passed)
+    if invocation.format != Format::Human {
+        invocation.report(&project, &result, String::new, || {
+            cases::of_fix(&project.migrations[index].file, &result, passed)
         })?;
         return Ok(passed);
     }
@@ -63,7 +63,7 @@ pub fn run(session: &Session, args: &Args) -> Result<bool> {
     if is_filter {
         output::print_exactly(result.fixed_sql.as_bytes())?;
     } else {
-        session.print(&result, || human::fix::diff(&project, &result))?;
+        invocation.print(&result, || human::fix::diff(&project, &result))?;
     }
     let _ = anstream::stderr().write_all(human::fix::summary(&project, &result, is_applied).as_bytes());
     Ok(passed)

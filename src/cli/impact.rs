@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::Session;
+use super::Invocation;
 use super::output::{self, Format};
 use super::target::TargetArgs;
 use crate::commands::impact;
 use crate::error::Result;
-use crate::report::{self, Case, human};
+use crate::report::{self, cases, human};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,23 +25,18 @@ pub struct Args {
     target: TargetArgs,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
-    let (mut project, index) = session.migration(args.path.as_deref())?;
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
+    let (mut project, index) = invocation.migration(args.path.as_deref())?;
     if let Some(seed) = &args.seed {
         project.seed = Some(project.read_script(seed)?);
     }
     let target = args.target.given(&project)?;
-    let result = session.on_scratch(|context| impact::run(context, &project, index, target.as_ref()))?;
-    session.notify(&result.notes);
-    let case = || Case {
-        file: result.file.clone(),
-        passed: result.passed,
-        verdict: human::impact::verdict(&result),
-        findings: result.failure.iter().chain(&result.risks).cloned().collect(),
-    };
-    match session.format {
+    let result = invocation.on_scratch(|context| impact::run(context, &project, index, target.as_ref()))?;
+    invocation.notify(&result.notes);
+    let case = || cases::of_impact(&result);
+    match invocation.format {
         Format::Markdown => output::print_exactly(report::impact_comment(&result).as_bytes())?,
-        _ => session.report(&project, &result, || human::impact::render(&project, &result), case)?,
+        _ => invocation.report(&project, &result, || human::impact::render(&project, &result), case)?,
     }
     Ok(result.passed)
 }

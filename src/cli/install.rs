@@ -1,6 +1,6 @@
 //! `pgtwice install`.
 
-use super::Session;
+use super::Invocation;
 use crate::commands::install::{self, Tool};
 use crate::error::Result;
 use crate::integrate::install::Installed;
@@ -17,11 +17,11 @@ pub struct Args {
     tool: Tool,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
-    let result = install::run(args.tool, session.folder.as_deref())?;
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
+    let result = install::run(args.tool, invocation.folder.as_deref())?;
     let line =
         |it: &Installed| format!("{} {}", if it.changed { "Wrote" } else { "Already set up:" }, it.file.display());
     let lines = result.files.iter().map(line).chain(result.notes.iter().cloned());
-    session.print(&result, || lines.map(|line| printable(&line) + "\n").collect())?;
+    invocation.print(&result, || lines.map(|line| printable(&line) + "\n").collect())?;
     Ok(true)
 }

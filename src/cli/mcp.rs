@@ -1,19 +1,19 @@
 //! `pgtwice mcp`.
 
-use super::Session;
-use super::server::Signals;
+use super::Invocation;
+use super::signals::Signals;
 use crate::error::Result;
 use crate::mcp::{self, Shared};
 use crate::scratch::Servers;
 
-pub fn run(session: &Session) -> Result<bool> {
+pub fn run(invocation: &Invocation) -> Result<bool> {
     let signals = Signals::catch()?;
-    let servers = Servers::keeping_warm(session.server.clone());
+    let servers = Servers::keeping_warm(invocation.server.clone());
     mcp::serve(
         Shared {
-            home: session.folder.clone().unwrap_or_else(|| ".".into()),
-            options: session.options_for_agent(),
-            cache: session.cache.clone(),
+            home: invocation.home().to_owned(),
+            options: invocation.options_for_agent(),
+            cache: invocation.cache.clone(),
             servers,
         },
         &signals.cancel,

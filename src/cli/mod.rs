@@ -1,20 +1,22 @@
 //! The command line: a thin door onto `commands`, with a file for each subcommand.
 
 mod analyze;
+mod cache;
 mod check;
+mod completions;
 mod db;
 mod doctor;
 mod drift;
 mod explain;
 mod fix;
 mod hook;
-mod housekeeping;
 mod impact;
 mod install;
+mod invocation;
 mod mcp;
 mod output;
-mod server;
-mod session;
+mod scratch;
+mod signals;
 mod target;
 mod test;
 mod validate;
@@ -25,7 +27,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::error::{Error, ErrorCode, Result};
-use session::{GlobalArgs, Session};
+use invocation::{GlobalArgs, Invocation};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,9 +78,9 @@ enum Command {
     Doctor,
     /// Manage the cache
     #[command(subcommand)]
-    Cache(housekeeping::CacheCommand),
+    Cache(cache::CacheCommand),
     /// Print a shell's completion script
-    Completions(housekeeping::CompletionsArgs),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -87,7 +89,7 @@ pub fn main() -> ExitCode {
         Err(error) => return output::usage(&error),
     };
     let format = cli.global.format;
-    let work = AssertUnwindSafe(|| run(&Session::new(cli.global)?, &cli.command));
+    let work = AssertUnwindSafe(|| run(&Invocation::new(cli.global)?, &cli.command));
     let bug = |_| Err(Error::new(ErrorCode::Internal, "pgtwice met a bug of its own. Please report it."));
     match std::panic::catch_unwind(work).unwrap_or_else(bug) {
         Ok(true) => ExitCode::SUCCESS,
@@ -97,22 +99,22 @@ pub fn main() -> ExitCode {
 }
 
 /// Whether the migrations passed.
-fn run(session: &Session, command: &Command) -> Result<bool> {
+fn run(invocation: &Invocation, command: &Command) -> Result<bool> {
     match command {
-        Command::Analyze(args) => analyze::run(session, args),
-        Command::Test(args) => test::run(session, args),
-        Command::Fix(args) => fix::run(session, args),
-        Command::ValidateAll(args) => validate::run(session, args),
-        Command::Check(args) => check::run(session, args),
-        Command::Explain(args) => explain::run(session, args),
-        Command::Mcp => mcp::run(session),
-        Command::Doctor => doctor::run(session),
-        Command::Impact(args) => impact::run(session, args),
-        Command::Drift(args) => drift::run(session, args),
-        Command::Db(command) => db::run(session, command),
-        Command::Install(args) => install::run(session, args),
-        Command::Hook(args) => hook::run(session, args),
-        Command::Cache(command) => housekeeping::cache(session, command),
-        Command::Completions(args) => housekeeping::completions(args),
+        Command::Analyze(args) => analyze::run(invocation, args),
+        Command::Test(args) => test::run(invocation, args),
+        Command::Fix(args) => fix::run(invocation, args),
+        Command::ValidateAll(args) => validate::run(invocation, args),
+        Command::Check(args) => check::run(invocation, args),
+        Command::Explain(args) => explain::run(invocation, args),
+        Command::Mcp => mcp::run(invocation),
+        Command::Doctor => doctor::run(invocation),
+        Command::Impact(args) => impact::run(invocation, args),
+        Command::Drift(args) => drift::run(invocation, args),
+        Command::Db(command) => db::run(invocation, command),
+        Command::Install(args) => install::run(invocation, args),
+        Command::Hook(args) => hook::run(invocation, args),
+        Command::Cache(command) => cache::run(invocation, command),
+        Command::Completions(args) => completions::run(args),
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use super::Session;
+use super::Invocation;
 use crate::error::{Error, ErrorCode, Result};
 use crate::integrate::git;
 use crate::project::{Project, paths};
@@ -29,7 +29,7 @@ pub enum Format {
     Markdown,
 }
 
-impl Session {
+impl Invocation {
     /// Prints a result that has no findings, and so no form for CI.
     pub fn print(&self, data: &impl Serialize, human: impl FnOnce() -> String) -> Result<()> {
         if self.format == Format::Json {

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Session;
-use crate::commands::earlier;
-use crate::commands::test::{self, TestResult};
+use super::Invocation;
+use crate::commands::test::{self, Earlier, TestResult};
 use crate::error::Result;
-use crate::report::{Case, human};
+use crate::report::{cases, human};
 use crate::runner::DEFAULT_ITERATIONS;
 
 #[derive(clap::Args)]
@@ -45,40 +44,31 @@ struct Matrix<'a> {
     matrix: &'a [TestResult],
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
-    let (mut project, index) = session.migration(args.path.as_deref())?;
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
+    let (mut project, index) = invocation.migration(args.path.as_deref())?;
     if let Some(seed) = &args.seed {
         project.seed = Some(project.read_script(seed)?);
     }
-    let earlier =
-        args.from.as_deref().map(|from| earlier::find(&project, index, from, &session.options)).transpose()?;
-    if let (Some(from), Some(None)) = (&args.from, &earlier) {
-        session.notify(&[format!("{from} has no earlier text of this migration, so there is none to run first.")]);
+    let mut earlier = None;
+    if let Some(from) = &args.from {
+        earlier = Earlier::find(&project, index, from, &invocation.options)?;
+        if earlier.is_none() {
+            invocation
+                .notify(&[format!("{from} has no earlier text of this migration, so there is none to run first.")]);
+        }
     }
     let test_on = |version| {
-        session.on_version(version, |context| {
-            let mut result = test::run(context, &project, index, args.iterations)?;
-            if let Some(earlier) = args.from.as_deref().zip(earlier.as_ref().and_then(Option::as_ref)) {
-                earlier::add(context, &project, index, earlier, &mut result)?;
-            }
-            Ok(result)
-        })
+        invocation.on_version(version, |context| test::run(context, &project, index, args.iterations, earlier.as_ref()))
     };
     let mut results = vec![test_on(args.pg_version.first().copied())?];
     for &version in args.pg_version.iter().skip(1) {
         results.push(test_on(Some(version))?);
     }
     let deciding = results.iter().find(|result| !result.test.passed).unwrap_or(&results[0]);
-    session.notify(&deciding.notes);
+    invocation.notify(&deciding.notes);
 
     let data = Matrix { deciding, matrix: if results.len() > 1 { &results } else { &[] } };
-    let case = |result: &TestResult| Case {
-        file: result.migration.file.clone(),
-        passed: result.test.passed,
-        verdict: human::test::summary(result),
-        findings: result.issues.clone(),
-    };
-    let cases = || vec![(&project, results.iter().map(case).collect())];
-    session.report_many(&data, || human::test::render(&project, deciding, &results), cases)?;
+    let cases = || vec![(&project, results.iter().map(cases::of_test).collect())];
+    invocation.report_many(&data, || human::test::render(&project, deciding, &results), cases)?;
     Ok(deciding.test.passed)
 }

@@ -1,16 +1,15 @@
 //! `pgtwice validate-all`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Session;
-use crate::commands::check;
-use crate::commands::validate::{self, MigrationReport, Request, Scope, Validation};
+use super::Invocation;
+use crate::commands::changed;
+use crate::commands::validate::{self, Request, Scope, Validation};
 use crate::error::Result;
 use crate::project::Project;
-use crate::report::{Case, human};
+use crate::report::{cases, human};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -41,27 +40,27 @@ pub struct Args {
     jobs: Option<std::num::NonZeroUsize>,
 }
 
-pub fn run(session: &Session, args: &Args) -> Result<bool> {
-    let mut project = session.project(args.folder.as_deref())?;
+pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
+    let mut project = invocation.project(args.folder.as_deref())?;
     project.current()?;
     let scope = match &args.since {
-        Some(reference) => Scope::Changed(check::since(&mut project, reference)?),
+        Some(reference) => Scope::Changed(changed::since(&mut project, reference)?),
         None if args.strict => Scope::Strict,
         None => Scope::Unsealed,
     };
-    let result = judge(session, &project, &Request { threads: args.jobs, ..Request::of(scope) }, args.test)?;
-    session.notify(&result.notes);
+    let result = judge(invocation, &project, &Request { threads: args.jobs, ..Request::of(scope) }, args.test)?;
+    invocation.notify(&result.notes);
     report(
-        session,
+        invocation,
         vec![(&project, result)],
         if args.verbose { human::validate::verbose } else { human::validate::brief },
     )
 }
 
 /// A test shows its progress if standard error is a terminal.
-pub fn judge(session: &Session, project: &Project, request: &Request, test: bool) -> Result<Validation> {
+pub fn judge(invocation: &Invocation, project: &Project, request: &Request, test: bool) -> Result<Validation> {
     if !test {
-        return Ok(validate::run(project, request, &session.cache));
+        return Ok(validate::run(project, request, &invocation.cache));
     }
     let style = ProgressStyle::with_template("Testing {bar:40} {pos}/{len}").unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
@@ -69,54 +68,23 @@ pub fn judge(session: &Session, project: &Project, request: &Request, test: bool
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     };
-    session.on_scratch(|context| validate::run_and_test(context, project, request, &mut show))
+    invocation.on_scratch(|context| validate::run_and_test(context, project, request, &mut show))
 }
 
 /// Prints the results of one or more projects, and says whether all passed.
 pub fn report(
-    session: &Session,
+    invocation: &Invocation,
     parts: Vec<(&Project, Validation)>,
     render: fn(&Project, &Validation) -> String,
 ) -> Result<bool> {
     let passed = parts.iter().all(|(_, result)| result.passed);
-    if session.format == super::output::Format::Json {
-        session.print(&Validation::merged(parts), String::new)?;
+    if invocation.format == super::output::Format::Json {
+        invocation.print(&Validation::merged(parts), String::new)?;
     } else {
         let human = || parts.iter().map(|(project, result)| render(project, result)).collect();
-        let cases = || parts.iter().map(|(project, result)| (*project, cases(project, result))).collect();
-        session.report_many(&(), human, cases)?;
+        let cases =
+            || parts.iter().map(|(project, result)| (*project, cases::of_validation(project, result))).collect();
+        invocation.report_many(&(), human, cases)?;
     }
     Ok(passed)
-}
-
-/// CI hears only of what counts: findings in old files would bury the change under review.
-fn cases(project: &Project, result: &Validation) -> Vec<Case> {
-    let mut problems: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    for problem in &result.problems {
-        problems.entry(&problem.place.file).or_default().push(problem.clone());
-    }
-    let sound =
-        |problems: &[crate::diagnostic::Finding]| problems.iter().all(|it| it.severity < project.config.fail_on());
-    let case = |migration: &MigrationReport| {
-        let mut findings = problems.remove(migration.file.as_str()).unwrap_or_default();
-        let passed = migration.passed && sound(&findings);
-        findings.extend(migration.counted_findings().cloned());
-        let verdict = human::validate::outcome(migration).0.to_owned();
-        (migration.counts || !findings.is_empty()).then(|| Case {
-            file: migration.file.clone(),
-            passed,
-            verdict,
-            findings,
-        })
-    };
-    let mut cases: Vec<Case> = result.migrations.iter().filter_map(case).collect();
-    for (file, findings) in problems {
-        cases.push(Case {
-            file: file.to_owned(),
-            passed: sound(&findings),
-            verdict: "not analyzed".to_owned(),
-            findings,
-        });
-    }
-    cases
 }

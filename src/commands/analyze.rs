@@ -34,7 +34,7 @@ impl AnalyzeResult {
     /// What is wrong, but not what to do about it.
     pub fn without_advice(mut self) -> Self {
         self.analysis.best_practices.recommendations.clear();
-        for finding in finding_lists(&mut self.analysis).chain([&mut self.problems]).flatten() {
+        for finding in self.analysis.findings_mut().chain(&mut self.problems) {
             finding.fix = None;
         }
         self
@@ -49,7 +49,7 @@ impl AnalyzeResult {
 pub(super) fn analyses(project: &Project, wanted: &[usize], cache: &Cache) -> Vec<Analysis> {
     let mut analyses = rules::analyze(project, wanted, cache);
     for (analysis, _) in analyses.iter_mut().zip(wanted).filter(|(_, index)| project.migrations[**index].committed) {
-        finding_lists(analysis).flatten().for_each(mention_seal);
+        analysis.findings_mut().for_each(mention_seal);
     }
     analyses
 }
@@ -60,14 +60,6 @@ pub(super) fn mention_seal(finding: &mut Finding) {
         Some(fix) => fix.extend([if fix.contains('\n') { "\n" } else { " " }, SEALED]),
         None => finding.fix = Some(SEALED.to_owned()),
     }
-}
-
-/// The findings of each category.
-pub(super) fn finding_lists(analysis: &mut Analysis) -> impl Iterator<Item = &mut Vec<Finding>> {
-    std::iter::once(&mut analysis.idempotency.issues)
-        .chain(analysis.safety.as_mut().map(|safety| &mut safety.risks))
-        .chain(analysis.performance.as_mut().map(|performance| &mut performance.concerns))
-        .chain([&mut analysis.best_practices.findings])
 }
 
 pub fn is_syntax_error(finding: &Finding) -> bool {

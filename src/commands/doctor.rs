@@ -147,8 +147,7 @@ fn extensions(project: &Project) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for script in project.scripts() {
         scratch::statements(script.text(), &mut |code| {
-            let Some(at) = code.after_command(&["create", "extension"]) else { return };
-            names.extend(code.name(if code.has_at(at, &["if", "not", "exists"]) { at + 3 } else { at }));
+            names.extend(code.created_extension().and_then(|at| code.name(at)));
         });
     }
     names

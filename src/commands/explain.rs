@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use crate::diagnostic::Severity;
 use crate::error::{Error, ErrorCode, Result};
+use crate::live::drift;
 use crate::project::{self, problem};
-use crate::rules::{self, Category, Example, RiskLevel, Rule};
+use crate::rules::{self, Category, Example, RiskLevel, Rule, severity_name};
 use crate::runner;
 use crate::sql::SyntaxError;
 
@@ -37,7 +38,7 @@ pub fn all() -> Vec<Page> {
     let brief = |category, id, severity: Option<Severity>, summary| Page {
         id,
         category,
-        default: severity.map(|severity| level_name(Some(severity))),
+        default: severity.map(severity_name),
         risk: None,
         summary,
         lesson: None,
@@ -45,7 +46,7 @@ pub fn all() -> Vec<Page> {
     let mut pages: Vec<Page> = rules::all().map(page_of).collect();
     pages.push(brief("project", SyntaxError::RULE, Some(Severity::Error), "PostgreSQL cannot parse a migration"));
     pages.extend(problem::ALL.iter().map(|kind| brief("project", kind.id, Some(kind.severity), kind.summary)));
-    let of_runs = runner::ISSUES.into_iter().filter(|(id, _)| rules::find(id).is_none());
+    let of_runs = runner::ISSUES.into_iter().chain([drift::ISSUE]).filter(|(id, _)| rules::find(id).is_none());
     pages.extend(of_runs.map(|(id, summary)| brief("test", id, None, summary)));
     pages
 }
@@ -64,27 +65,17 @@ fn page_of(rule: &'static Rule) -> Page {
     Page {
         id: rule.id,
         category: rule.category.name(),
-        default: Some(level_name(rule.severity)),
+        default: Some(rule.severity.map_or("off", severity_name)),
         risk: if let Category::Safety(level) = rule.category { Some(level) } else { None },
         summary: rule.summary,
         lesson: Some(Lesson { why: rule.why, bad: &rule.bad, good: &rule.good }),
     }
 }
 
-/// As `[rules]` spells it.
-fn level_name(level: Option<Severity>) -> &'static str {
-    match level {
-        None => "off",
-        Some(Severity::Note) => "note",
-        Some(Severity::Warning) => "warning",
-        Some(Severity::Error) => "error",
-    }
-}
-
 impl Page {
     /// Such as "safety, critical risk; warning by default".
     pub fn standing(&self) -> String {
-        let risk = self.risk.map(|level| format!(", {level:?} risk").to_lowercase()).unwrap_or_default();
+        let risk = self.risk.map(|level| format!(", {} risk", level.name())).unwrap_or_default();
         let default = self.default.map(|level| format!("; {level} by default")).unwrap_or_default();
         format!("{}{risk}{default}", self.category)
     }

@@ -8,27 +8,43 @@ use crate::diagnostic::{Finding, Severity};
 use crate::error::Result;
 use crate::integrate::claude_code::Event;
 use crate::integrate::git;
-use crate::live::hook::{self, Bypass};
-use crate::live::{change, projects_with_targets};
+use crate::live::bypass::{self, Bypass};
+use crate::live::change;
 use crate::project::{self, CONFIG_FILE, Environment, LoadOptions, paths};
 
+pub enum Reply {
+    /// Why the tool may not run.
+    Deny(String),
+    /// What is wrong with the migration that the tool edited.
+    Findings(Vec<Finding>),
+}
+
+/// `None` if there is nothing to say.
+pub fn run(event: &Event, options: &LoadOptions, cache: &Cache) -> Result<Option<Reply>> {
+    Ok(match (event.hook_event_name.as_str(), event.edited_file()) {
+        ("PreToolUse", file) => denial(event, &options.env).or_else(|| objection(&file?)).map(Reply::Deny),
+        ("PostToolUse", Some(file)) => {
+            let findings = findings_after_edit(&file, options, cache)?;
+            (!findings.is_empty()).then_some(Reply::Findings(findings))
+        }
+        _ => None,
+    })
+}
+
 /// Why a tool call that is about to go around the gate to real databases may not, if it is such a call.
-pub fn bypass(event: &Event, env: &Environment) -> Option<String> {
-    if event.hook_event_name != "PreToolUse" {
-        return None;
-    }
+fn denial(event: &Event, env: &Environment) -> Option<String> {
     let (bypass, root) = match event.command_line() {
         Some(line) => {
-            let (bypass, cwd) = (hook::of_command_line(line)?, paths::absolute(&event.cwd));
+            let (bypass, cwd) = (bypass::of_command_line(line)?, paths::absolute(&event.cwd));
             let mut around = std::iter::once(cwd.clone()).chain(git::top_level(&cwd));
-            let root = around.find_map(|folder| projects_with_targets(&folder).pop()).map(|(root, _)| root);
+            let root = around.find_map(|folder| project::with_targets(&folder).pop()).map(|(root, _)| root);
             let adds_targets = bypass == Bypass::Targets && line.contains("targets");
             (bypass, root.or(adds_targets.then_some(cwd))?)
         }
         None => {
             let file = event.edited_file().filter(|file| file.ends_with(CONFIG_FILE))?;
             let before = std::fs::read_to_string(&file).unwrap_or_default();
-            (hook::of_edit(&before, &event.edited_text(&before))?, file.parent()?.to_owned())
+            (bypass::of_edit(&before, &event.edited_text(&before))?, file.parent()?.to_owned())
         }
     };
     // A failure of the hook would let the call through.
@@ -37,8 +53,8 @@ pub fn bypass(event: &Event, env: &Environment) -> Option<String> {
 }
 
 /// Why a file may not be edited, if it may not.
-pub fn objection(path: &Path) -> Option<String> {
-    let resolved = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+fn objection(path: &Path) -> Option<String> {
+    let resolved = paths::resolved(path);
     (project::is_in_committed(path) || project::is_in_committed(&resolved)).then(|| {
         format!(
             "{} is in Graphile Migrate's committed/ folder. Files there are sealed by a hash, and only \
@@ -50,10 +66,10 @@ pub fn objection(path: &Path) -> Option<String> {
 }
 
 /// The errors and warnings of the migration that a file belongs to, worst first.
-pub fn findings_after_edit(path: &Path, options: &LoadOptions, cache: &Cache) -> Result<Vec<Finding>> {
+fn findings_after_edit(path: &Path, options: &LoadOptions, cache: &Cache) -> Result<Vec<Finding>> {
     let is_sql = path.file_name().is_some_and(|name| paths::sql_stem(&name.to_string_lossy()).is_some());
     let location = is_sql.then(|| project::locate(path, &options.overlay)).flatten();
-    let Some(project) = location.map(|it| super::check::load_if_meant(&it, options)).transpose()?.flatten() else {
+    let Some(project) = location.map(|it| super::changed::load_if_meant(&it, options)).transpose()?.flatten() else {
         return Ok(Vec::new());
     };
     let Some(index) = project.index_of(path) else { return Ok(Vec::new()) };

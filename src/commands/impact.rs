@@ -75,14 +75,14 @@ pub fn run(context: Context, project: &Project, index: usize, target: Option<&Ta
         };
     let failure = project.problems_of(index).find(|problem| problem.severity == Severity::Error).cloned().or(halt);
     let analysis = super::analyze::run(project, index, context.cache).analysis;
-    let (safety, performance) = (analysis.safety.unwrap_or_default(), analysis.performance.unwrap_or_default());
+    let predicted_risk = analysis.safety.as_ref().map(|safety| safety.level).unwrap_or_default();
     let tables = by_table(&rehearsal.statements, &sizes.unwrap_or_default());
     Ok(ImpactResult {
         file: migration.file.clone(),
         passed: failure.is_none(),
         failure,
-        risk_level: tables.iter().map(TableImpact::risk).fold(safety.level, Ord::max),
-        risks: safety.risks.into_iter().chain(performance.concerns).collect(),
+        risk_level: tables.iter().map(TableImpact::risk).fold(predicted_risk, Ord::max),
+        risks: analysis.hazards().cloned().collect(),
         changes: rehearsal.changes,
         tables,
         in_transaction: migration.in_transaction,
@@ -112,6 +112,11 @@ impl TableImpact {
     }
 }
 
+/// A lock that only reads, and reads little, tells nothing.
+pub fn is_notable(lock: &MeasuredLock) -> bool {
+    lock.mode > LockMode::AccessShare || lock.scans
+}
+
 fn by_table(statements: &[StatementImpact], sizes: &Sizes) -> Vec<TableImpact> {
     let mut locks: Vec<&MeasuredLock> = statements.iter().flat_map(|statement| &statement.locks).collect();
     locks.sort_by_key(|lock| (&lock.table, std::cmp::Reverse(lock.mode)));
@@ -127,7 +132,7 @@ fn by_table(statements: &[StatementImpact], sizes: &Sizes) -> Vec<TableImpact> {
         TableImpact { size: sizes.get(&lock.table).copied(), lock }
     };
     let mut tables: Vec<TableImpact> = locks.chunk_by(|one, other| one.table == other.table).map(merge).collect();
-    tables.retain(|table| table.lock.mode > LockMode::AccessShare || table.lock.scans);
+    tables.retain(|table| is_notable(&table.lock));
     tables.sort_by_key(|table| std::cmp::Reverse((table.risk(), table.lock.rewrites, table.lock.mode)));
     tables
 }

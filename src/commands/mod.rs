@@ -1,16 +1,14 @@
 //! One function per job, from a typed request to a typed result.
 
 pub mod analyze;
-pub mod check;
+pub mod changed;
 pub mod doctor;
-pub mod earlier;
 pub mod explain;
 pub mod fix;
 pub mod hook;
 pub mod impact;
 pub mod inspect;
 pub mod install;
-pub mod issues;
 pub mod open;
 pub mod test;
 pub mod validate;

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::explain;
 use crate::diagnostic::Finding;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::problem::{FILE_ENCODING, IGNORED_FILE};
-use crate::project::{self, LoadOptions, Project, paths};
+use crate::project::{self, CONFIG_FILE, LoadOptions, Project, paths};
+use crate::sql::SyntaxError;
 
+/// Which migration the user means.
 #[derive(Debug, Clone)]
-pub enum Subject {
+pub enum Choice {
     Current,
     /// A migration, a part of one, or a folder in the project. Any other file is judged as a draft.
     Path(PathBuf),
@@ -38,27 +41,27 @@ pub fn project(folder: &Path, options: &LoadOptions) -> Result<Project> {
     Ok(project)
 }
 
-/// `folder` names the project. Without it, the project is found from the subject or the working directory.
-pub fn migration(folder: Option<&Path>, subject: &Subject, options: &LoadOptions) -> Result<(Project, usize)> {
-    let mut project = match (folder, subject) {
+/// `folder` names the project. Without it, the project is found from the choice or the working directory.
+pub fn migration(folder: Option<&Path>, choice: &Choice, options: &LoadOptions) -> Result<(Project, usize)> {
+    let mut project = match (folder, choice) {
         (Some(folder), _) => project(folder, options)?,
-        (None, Subject::Path(path)) => load(path, options)?,
-        (None, Subject::Current) => project(Path::new("."), options)?,
-        (None, Subject::Draft { .. }) => match project(Path::new("."), options) {
+        (None, Choice::Path(path)) => load(path, options)?,
+        (None, Choice::Current) => project(Path::new("."), options)?,
+        (None, Choice::Draft { .. }) => match project(Path::new("."), options) {
             Err(error) if error.code == ErrorCode::NoProject => project::load_lone(Path::new("."), options),
             found => found?,
         },
     };
-    let index = select(&mut project, subject)?;
+    let index = select(&mut project, choice)?;
     Ok((project, index))
 }
 
-/// The index of the subject in a project, to which a draft is added.
-pub fn select(project: &mut Project, subject: &Subject) -> Result<usize> {
-    let index = match subject {
-        Subject::Current => project.current()?,
-        Subject::Path(path) => select_path(project, path)?,
-        Subject::Draft { name, bytes } => project.add_draft(name, bytes)?,
+/// The index of the choice in a project, to which a draft is added.
+pub fn select(project: &mut Project, choice: &Choice) -> Result<usize> {
+    let index = match choice {
+        Choice::Current => project.current()?,
+        Choice::Path(path) => select_path(project, path)?,
+        Choice::Draft { name, bytes } => project.add_draft(name, bytes)?,
     };
     if project.migrations[index].is_blank() {
         let others = if index > 0 { " `pgtwice validate-all` judges the earlier migrations." } else { "" };
@@ -92,7 +95,7 @@ pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) 
         match selections.iter_mut().find_map(|it| Some((it.project.index_of(path)?, &mut it.migrations))) {
             Some((index, migrations)) => drop(migrations.insert(index)),
             None => {
-                let (project, index) = migration(folder, &Subject::Path(path.clone()), options)?;
+                let (project, index) = migration(folder, &Choice::Path(path.clone()), options)?;
                 selections.push(Selection { project, migrations: BTreeSet::from([index]), cautions: Vec::new() });
             }
         }
@@ -100,9 +103,17 @@ pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) 
     Ok(selections)
 }
 
+/// A mistyped id in `[rules]` would otherwise change nothing, silently.
+pub(super) fn verify_levels(project: &Project) -> Result<()> {
+    let known: Vec<&str> = explain::all().iter().map(|page| page.id).filter(|&id| id != SyntaxError::RULE).collect();
+    let Some(typed) = project.rule_levels.keys().find(|id| !known.contains(&id.as_str())) else { return Ok(()) };
+    let near = project::nearest(typed, known).unwrap_or_default();
+    Err(Error::new(ErrorCode::Config, format!("{CONFIG_FILE}: unknown rule `{typed}`. Did you mean `{near}`?")))
+}
+
 fn load(path: &Path, options: &LoadOptions) -> Result<Project> {
     let project = project::load(path, options)?;
-    super::issues::verify_levels(&project)?;
+    verify_levels(&project)?;
     Ok(project)
 }
 

@@ -6,6 +6,7 @@ use tokio_postgres::error::{DbError, SqlState};
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Row, Statement};
 
+use super::values::{double_quoted, plain};
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -73,23 +74,6 @@ impl ToSql for Parameter<'_> {
     }
 
     to_sql_checked!();
-}
-
-/// Some clients reject a schema that allows anything, so each type is named.
-pub fn parameters_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    let types = ["string", "number", "boolean", "null", "object"].map(|name| serde_json::json!({ "type": name }));
-    let list = serde_json::json!({ "type": "array", "items": { "anyOf": types } });
-    schemars::json_schema!({ "type": "array", "items": { "anyOf": ([&types[..], &[list]].concat()) } })
-}
-
-/// A string without its quotes; any other value as JSON.
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// A text as an element of an array, or a field of a row.
-pub fn double_quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 fn element(value: &Value) -> String {

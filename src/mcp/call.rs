@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::reply::{Fit, Reply};
 use super::{Server, Shared};
-use crate::commands::open::{self, Subject};
+use crate::commands::open::{self, Choice};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, paths};
 use crate::runner::Context;
@@ -79,11 +79,11 @@ impl<'a> Call<'a> {
     /// The migration that `migrationFile` names, or else the current one.
     pub fn migration(&self, project_path: &Path, file: Option<&str>) -> Result<(Project, usize)> {
         let project = open::project(project_path, &self.shared.options)?;
-        let subject = match file.filter(|file| !file.is_empty()) {
-            Some(file) => Subject::Path(file_within(&project, project_path, file)?),
-            None => Subject::Current,
+        let choice = match file.filter(|file| !file.is_empty()) {
+            Some(file) => Choice::Path(file_within(&project, project_path, file)?),
+            None => Choice::Current,
         };
-        self.select(project, &subject)
+        self.select(project, &choice)
     }
 
     /// SQL that the agent sent, in the current migration's place.
@@ -93,9 +93,9 @@ impl<'a> Call<'a> {
         let last = project.migrations.last().map(|last| (&last.file, last.script.files()));
         let is_saved =
             last.is_some_and(|(name, files)| files.iter().any(|file| file.name == *name && file.text == sql));
-        let subject =
-            if is_saved { Subject::Current } else { Subject::Draft { name: "<draft>", bytes: sql.into_bytes() } };
-        self.select(project, &subject)
+        let choice =
+            if is_saved { Choice::Current } else { Choice::Draft { name: "<draft>", bytes: sql.into_bytes() } };
+        self.select(project, &choice)
     }
 
     pub fn notify(&self, notices: &[String]) {
@@ -106,8 +106,8 @@ impl<'a> Call<'a> {
         self.progress.send_replace((done, total));
     }
 
-    fn select(&self, mut project: Project, subject: &Subject) -> Result<(Project, usize)> {
-        let index = open::select(&mut project, subject)?;
+    fn select(&self, mut project: Project, choice: &Choice) -> Result<(Project, usize)> {
+        let index = open::select(&mut project, choice)?;
         self.notify(&project.notices);
         Ok((project, index))
     }

@@ -19,7 +19,7 @@ use super::call::Call;
 use super::reply::{Fit, Reply};
 use crate::error::{self, Error, ErrorCode};
 use crate::live::change::{Channel, Gate, History, Outcome, Proposal};
-use crate::project::TargetClass;
+use crate::project::{self, TargetClass};
 use crate::runner::Context;
 
 const DEFAULT_ENTRIES: usize = 20;
@@ -35,7 +35,7 @@ struct ProposeInput {
     sql: Option<String>,
     /// The values of $1, $2 and so on.
     #[serde(default)]
-    #[schemars(schema_with = "crate::live::parameters_schema")]
+    #[schemars(schema_with = "crate::live::values::parameters_schema")]
     params: Vec<Value>,
     /// In place of sql: the planId of an applied change to undo. Undo the newest first.
     undo: Option<String>,
@@ -153,10 +153,10 @@ impl Server {
 impl Server {
     /// The tools, and the roots of the projects that they serve.
     pub(super) fn change_tools(home: &Path) -> (ToolRouter<Self>, Arc<[PathBuf]>) {
-        let mut projects = crate::live::projects_with_targets(home);
-        projects.retain(|(_, config)| config.targets.values().any(|target| target.writes));
+        let mut projects = project::with_targets(home);
+        projects.retain(|(_, targets)| targets.values().any(|target| target.writes));
         let mut tools = if projects.is_empty() { ToolRouter::new() } else { Self::all_change_tools() };
-        let mut targets = projects.iter().flat_map(|(_, config)| config.targets.values());
+        let mut targets = projects.iter().flat_map(|(_, targets)| targets.values());
         let is_all_dev = targets.all(|target| target.class == TargetClass::Dev);
         if let Some(apply) = tools.map.get_mut("apply_change").filter(|_| !is_all_dev) {
             let always_prompts = ("anthropic/requiresUserInteraction".to_owned(), true.into());

@@ -15,9 +15,10 @@ use super::reply::{Fit, Reply};
 use crate::commands::impact::{self, ImpactResult, RollbackResult};
 use crate::commands::inspect;
 use crate::error::{self, Error, ErrorCode};
+use crate::live::Target;
 use crate::live::drift::{self, Drift};
 use crate::live::read::{self, DEFAULT_ROWS, Inspection, QueryRequest, QueryResult};
-use crate::live::{Scalar, Target};
+use crate::live::values::{self, Scalar};
 use crate::project::Project;
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,7 +76,7 @@ struct QueryInput {
     sql: String,
     /// The values of $1, $2 and so on.
     #[serde(default)]
-    #[schemars(schema_with = "crate::live::parameters_schema")]
+    #[schemars(schema_with = "crate::live::values::parameters_schema")]
     params: Vec<Value>,
     /// Gives PASS or FAIL: "empty", "not-empty", "rows >= 3", "value < 10", or the only value itself.
     expect: Option<Scalar>,
@@ -185,7 +186,7 @@ impl Server {
                 sql: input.sql,
                 parameters: input.params,
                 max_rows: input.max_rows.unwrap_or(DEFAULT_ROWS),
-                expect: input.expect.map(|expected| crate::live::plain(&json!(expected))),
+                expect: input.expect.map(|expected| values::plain(&json!(expected))),
                 explain: input.explain,
             };
             read::query(&target, &query, call.context.cancel)

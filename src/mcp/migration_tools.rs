@@ -127,9 +127,7 @@ impl Server {
             let mut result = fix::verified(call.context, &project, index, Style::Guard)?;
             call.notify(&result.notes);
             let analysis = analyze::run(&project, index, call.context.cache).analysis;
-            let risks = analysis.safety.iter().flat_map(|safety| &safety.risks);
-            let concerns = analysis.performance.iter().flat_map(|performance| &performance.concerns);
-            result.warnings.extend(risks.chain(concerns).map(|finding| plain_line(finding).trim_end().to_owned()));
+            result.warnings.extend(analysis.hazards().map(|finding| plain_line(finding).trim_end().to_owned()));
             Ok(result)
         })
         .await
@@ -151,7 +149,7 @@ impl Server {
         self.call(request, move |call| {
             let (project, index) = call.migration(&input.project_path, input.migration_file.as_deref())?;
             call.progress(0, 1);
-            let result = test::run(call.context, &project, index, input.iterations)?;
+            let result = test::run(call.context, &project, index, input.iterations, None)?;
             call.notify(&result.notes);
             Ok(result)
         })

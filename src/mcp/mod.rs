@@ -7,7 +7,7 @@ mod database_tools;
 mod migration_tools;
 mod reply;
 mod resources;
-mod schemas;
+mod tool_schemas;
 
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -65,7 +65,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(self.schemas(context).await)
+        Ok(self.resources(context).await)
     }
 
     async fn read_resource(
@@ -73,7 +73,7 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        self.schema(request.uri, context).await.map(Into::into)
+        self.resource(request.uri, context).await.map(Into::into)
     }
 }
 
@@ -86,7 +86,7 @@ pub fn serve(shared: Shared, stop: &CancellationToken) -> error::Result<()> {
     let shared = Arc::new(RwLock::new(Some(shared)));
     let server = Server {
         shared: Arc::clone(&shared),
-        tools: Arc::new(schemas::portable(Server::migration_tools() + Server::database_tools() + change_tools)),
+        tools: Arc::new(tool_schemas::portable(Server::migration_tools() + Server::database_tools() + change_tools)),
         writable,
         questions: Arc::default(),
     };

@@ -14,7 +14,7 @@ const OF_MIGRATIONS: &str = "pgtwice://schema";
 const OF_TARGET: &str = "pgtwice://schema/";
 
 impl Server {
-    pub(super) async fn schemas(&self, request: RequestContext<RoleServer>) -> ListResourcesResult {
+    pub(super) async fn resources(&self, request: RequestContext<RoleServer>) -> ListResourcesResult {
         let targets = self.work(request, |call| Ok(call.home_project()?.config.targets)).await;
         let resource = |uri: String, name: &str, what: &str| {
             Resource::new(uri, name).with_description(format!("Every object {what}.")).with_mime_type("text/plain")
@@ -28,7 +28,7 @@ impl Server {
         )
     }
 
-    pub(super) async fn schema(
+    pub(super) async fn resource(
         &self,
         uri: String,
         request: RequestContext<RoleServer>,

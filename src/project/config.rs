@@ -1,16 +1,19 @@
 //! `pgtwice.toml`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::files::Files;
-use super::{HookTime, Layout};
+use super::{HookTime, Layout, nearest};
 use crate::diagnostic::Severity;
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::SourceFile;
 
 pub const CONFIG_FILE: &str = "pgtwice.toml";
+/// The oldest major version of PostgreSQL that is supported.
+pub const OLDEST_VERSION: u32 = 14;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -141,10 +144,15 @@ impl Setting {
     }
 }
 
-/// The known name that a mistyped one is closest to.
-pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |name: &&str| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
-    known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+/// `None` if the project has none. A fault elsewhere in the file must not lift the guards on its databases.
+pub(super) fn targets_in(root: &Path) -> Option<BTreeMap<String, TargetConfig>> {
+    #[derive(Deserialize)]
+    struct OnlyTargets {
+        targets: BTreeMap<String, TargetConfig>,
+    }
+    let text = Files::default().read_if_present(&root.join(CONFIG_FILE)).ok()??;
+    let OnlyTargets { targets } = toml::from_str(&text.file.text).ok()?;
+    (!targets.is_empty()).then_some(targets)
 }
 
 /// Never quotes the line, which could hold a password.

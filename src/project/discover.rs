@@ -1,7 +1,9 @@
 //! Finds the project that a path belongs to.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::config::{self, TargetConfig};
 use super::files::{Files, Overlay};
 use super::graphile::{self, GMRC_FILES};
 use super::{CONFIG_FILE, Layout, paths, plain};
@@ -26,6 +28,9 @@ const USUAL_FOLDERS: [&str; 13] = [
     "sql",
 ];
 const SEARCH_DEPTH: usize = 4;
+const NEVER_SEARCHED: [&str; 3] = ["node_modules", "target", "vendor"];
+/// A home folder must not be searched whole.
+const MAX_FOLDERS: usize = 2_000;
 
 /// What is known of a project before its configuration is read. At least one field is set.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,23 +79,22 @@ pub(super) fn usual_folder(files: &Files, root: &Path) -> Option<PathBuf> {
 
 /// The only project below the top of a repository. Anything else is an error that lists the choices.
 pub(super) fn only_project_below(start: &Path) -> Result<Location> {
-    let mut found = Vec::new();
+    let root_at = |folder: &Path| match folder {
+        _ if is_configured(&Files::default(), folder) => Some(folder.to_owned()),
+        _ if folder.ends_with("migrations") && recognise(&Files::default(), folder).is_some() => {
+            folder.parent().map(Path::to_owned)
+        }
+        _ => None,
+    };
+    let mut found: Vec<PathBuf> = Vec::new();
     if start.join(".git").exists() {
-        let mut walk =
-            walkdir::WalkDir::new(start).min_depth(1).max_depth(SEARCH_DEPTH).sort_by_file_name().into_iter();
-        while let Some(entry) = walk.next() {
-            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-            let name = entry.file_name().to_string_lossy();
-            let skipped = name.starts_with('.') || ["node_modules", "target", "vendor"].contains(&&*name);
-            let root = match entry.path() {
-                _ if skipped => None,
-                folder if is_configured(&Files::default(), folder) => Some(folder),
-                folder if name == "migrations" && recognise(&Files::default(), folder).is_some() => folder.parent(),
-                _ => None,
-            };
-            found.extend(root.map(Path::to_owned));
-            if skipped || root.is_some() {
-                walk.skip_current_dir();
+        let mut owned: Option<PathBuf> = None;
+        for folder in folders_below(start) {
+            if !owned.as_ref().is_some_and(|owned| folder.starts_with(owned))
+                && let Some(root) = root_at(&folder)
+            {
+                found.push(root);
+                owned = Some(folder);
             }
         }
     }
@@ -110,6 +114,26 @@ pub(super) fn only_project_below(start: &Path) -> Result<Location> {
         );
         Error::new(ErrorCode::NoProject, message)
     })
+}
+
+/// The root and targets of each project that has any: the nearest at or above a folder, else those a little below it.
+pub fn with_targets(folder: &Path) -> Vec<(PathBuf, BTreeMap<String, TargetConfig>)> {
+    let folder = paths::absolute(folder);
+    let read = |root: &Path| config::targets_in(root).and_then(|targets| Some((root.canonicalize().ok()?, targets)));
+    match folder.ancestors().find_map(read) {
+        Some(nearest) => vec![nearest],
+        None => folders_below(&folder).take(MAX_FOLDERS).filter_map(|folder| read(&folder)).collect(),
+    }
+}
+
+/// Those that may hold a project, each before the ones inside it.
+fn folders_below(start: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_searched = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.file_type().is_dir() && !name.starts_with('.') && !NEVER_SEARCHED.contains(&&*name)
+    };
+    let walk = walkdir::WalkDir::new(start).min_depth(1).max_depth(SEARCH_DEPTH).sort_by_file_name();
+    walk.into_iter().filter_entry(is_searched).flatten().map(walkdir::DirEntry::into_path)
 }
 
 pub(super) fn no_project(start: &Path) -> Error {

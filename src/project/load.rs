@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::discover::{self, Location};
 use super::files::{Files, Overlay, Text};
 use super::graphile::{self, Gmrc};
-use super::placeholders::{self, Placeholders};
+use super::placeholders::Placeholders;
 use super::{CONFIG_FILE, Config, Environment, Layout, Project, paths, plain, psql};
 use crate::diagnostic::{Finding, Severity};
 use crate::error::{Error, ErrorCode, Result};
@@ -154,33 +154,5 @@ impl Project {
             }
             (script, _) => self.reader.placeholders.apply(script),
         }
-    }
-
-    /// Where no configuration declares the placeholders, stands in those that the texts use.
-    pub(super) fn guess_placeholders<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) {
-        if !self.reader.guesses_placeholders {
-            return;
-        }
-        let mut keys: std::collections::BTreeSet<String> = texts.into_iter().flat_map(placeholders::used_in).collect();
-        keys.retain(|key| !self.reader.placeholders.0.contains_key(key));
-        self.stand_in_placeholders(keys.into_iter().collect(), "No configuration gives a value");
-    }
-
-    pub(super) fn stand_in_placeholders(&mut self, keys: Vec<String>, cause: &str) {
-        if keys.is_empty() {
-            return;
-        }
-        let stand_in = |key: &str| match key {
-            ":DATABASE_NAME" | ":DB_NAME" => self.database.clone(),
-            ":DATABASE_OWNER" | ":DB_OWNER" => self.owner.clone(),
-            _ => placeholders::stand_in(key),
-        };
-        let values: Vec<(String, String)> = keys.iter().map(|key| (key.clone(), stand_in(key))).collect();
-        let pairs: Vec<String> = values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
-        self.notices.push(format!(
-            "{cause}, so pgtwice stands in {}. To choose the values, set them under [placeholders] in {CONFIG_FILE}.",
-            pairs.join(", ")
-        ));
-        self.reader.placeholders.0.extend(values);
     }
 }

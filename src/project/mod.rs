@@ -2,27 +2,30 @@
 
 mod config;
 mod discover;
+mod drafts;
 mod environment;
 mod files;
 mod graphile;
 mod limits;
 mod links;
 mod load;
+mod lookup;
 mod model;
 pub mod paths;
 mod placeholders;
 mod plain;
 pub mod problem;
 mod psql;
-mod select;
+mod spelling;
 mod write;
 
-pub use config::{CONFIG_FILE, Config, TargetClass, nearest};
-pub use discover::{CONFIG_FILES, Location, locate};
+pub use config::{CONFIG_FILE, Config, OLDEST_VERSION, TargetClass};
+pub use discover::{CONFIG_FILES, Location, locate, with_targets};
 pub use environment::Environment;
 pub use files::Overlay;
 pub use graphile::{is_in_committed, minifier_rejection};
 pub use links::Links;
 pub use load::{LoadOptions, load, load_located, load_lone};
 pub use model::*;
+pub use spelling::nearest;
 pub use write::{replace_file, write_back};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
 
-use super::limits;
+use super::{CONFIG_FILE, Project, limits};
 use crate::error::Result;
 use crate::sql::{self, Script, Span, TokenKind};
 
@@ -33,16 +33,42 @@ impl Placeholders {
     }
 }
 
+impl Project {
+    /// Where no configuration declares the placeholders, stands in those that the texts use.
+    pub(super) fn guess_placeholders<'a>(&mut self, texts: impl IntoIterator<Item = &'a str>) {
+        if !self.reader.guesses_placeholders {
+            return;
+        }
+        let mut keys: BTreeSet<String> = texts.into_iter().flat_map(used_in).collect();
+        keys.retain(|key| !self.reader.placeholders.0.contains_key(key));
+        self.stand_in_placeholders(keys.into_iter().collect(), "No configuration gives a value");
+    }
+
+    pub(super) fn stand_in_placeholders(&mut self, keys: Vec<String>, cause: &str) {
+        if keys.is_empty() {
+            return;
+        }
+        // A name in lower case serves as a role, a schema or a string.
+        let stand_in = |key: &str| match key {
+            ":DATABASE_NAME" | ":DB_NAME" => self.database.clone(),
+            ":DATABASE_OWNER" | ":DB_OWNER" => self.owner.clone(),
+            _ => key.trim_start_matches(':').to_ascii_lowercase(),
+        };
+        let values: Vec<(String, String)> = keys.iter().map(|key| (key.clone(), stand_in(key))).collect();
+        let pairs: Vec<String> = values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+        self.notices.push(format!(
+            "{cause}, so pgtwice stands in {}. To choose the values, set them under [placeholders] in {CONFIG_FILE}.",
+            pairs.join(", ")
+        ));
+        self.reader.placeholders.0.extend(values);
+    }
+}
+
 /// Where a key stands whole, and not as the start of a longer word.
 pub fn spans_of<'a>(key: &'a str, text: &'a str) -> impl Iterator<Item = Span> + 'a {
     let (text, needs_boundary) = (text.as_bytes(), key.bytes().last().is_some_and(is_word_byte));
     let spans = memmem::find_iter(text, key).map(|start| start..start + key.len());
     spans.filter(move |span| !(needs_boundary && text.get(span.end).copied().is_some_and(is_word_byte)))
-}
-
-/// A value for a placeholder that has none. It serves as a role, a schema or a string.
-pub fn stand_in(key: &str) -> String {
-    key.trim_start_matches(':').to_ascii_lowercase()
 }
 
 pub fn is_graphile_key(key: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Results to text, for people and for other programs.
 
-mod fix;
+pub mod cases;
 mod github;
 mod gitlab;
 pub mod human;
@@ -13,7 +13,6 @@ mod sarif;
 mod schema_text;
 mod sheet;
 
-pub use fix::case_of_fix;
 pub use github::github;
 pub use gitlab::gitlab;
 pub use impact_comment::impact_comment;
@@ -23,19 +22,12 @@ pub use sarif::sarif;
 pub use schema_text::schema_text;
 pub use sheet::{Case, Sheet};
 
-use crate::diagnostic::{Finding, Severity};
+use crate::diagnostic::Finding;
+use crate::rules::severity_name;
 
 /// A finding without its source, as compilers print one.
 pub fn plain_line(finding: &Finding) -> String {
     let (place, level) = (&finding.place, severity_name(finding.severity));
     let message = sheet::full_message(finding).replace('\n', "\n  ");
     format!("{}:{}:{}: {level}[{}]: {message}\n", place.file, place.line, place.column, finding.issue)
-}
-
-fn severity_name(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Note => "note",
-        Severity::Warning => "warning",
-        Severity::Error => "error",
-    }
 }

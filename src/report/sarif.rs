@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::sheet::full_message;
 use super::{Sheet, severity_name};
-use crate::commands::issues;
+use crate::commands::explain;
 use crate::diagnostic::Finding;
-use crate::rules;
 
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -32,8 +31,9 @@ pub fn sarif(sheet: &Sheet) -> Value {
 }
 
 fn rule(id: &str) -> Value {
-    let summary = issues::summary(id).map_or_else(|| id.replace('_', " "), str::to_owned);
-    let why = rules::find(id).map_or(summary.as_str(), |rule| rule.why);
+    let page = explain::page(id).ok();
+    let summary = page.as_ref().map_or_else(|| id.replace('_', " "), |page| page.summary.to_owned());
+    let why = page.and_then(|page| page.lesson).map_or(summary.as_str(), |lesson| lesson.why);
     json!({
         "id": id,
         "shortDescription": { "text": summary },

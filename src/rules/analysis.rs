@@ -102,9 +102,30 @@ pub struct BestPractices {
 impl Analysis {
     /// The findings of every category.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        (self.idempotency.issues.iter())
-            .chain(self.safety.iter().flat_map(|safety| &safety.risks))
+        self.idempotency.issues.iter().chain(self.hazards()).chain(&self.best_practices.findings)
+    }
+
+    pub fn findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        (self.idempotency.issues.iter_mut())
+            .chain(self.safety.iter_mut().flat_map(|safety| &mut safety.risks))
+            .chain(self.performance.iter_mut().flat_map(|performance| &mut performance.concerns))
+            .chain(&mut self.best_practices.findings)
+    }
+
+    /// The findings of safety and of performance.
+    pub fn hazards(&self) -> impl Iterator<Item = &Finding> {
+        (self.safety.iter().flat_map(|safety| &safety.risks))
             .chain(self.performance.iter().flat_map(|performance| &performance.concerns))
-            .chain(&self.best_practices.findings)
+    }
+}
+
+impl RiskLevel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Critical => "critical",
+        }
     }
 }

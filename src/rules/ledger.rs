@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::locks::{Lock, LockMode};
 use super::losses::{self, How};
-use super::syntax;
 use super::view::Subject;
+use super::{syntax, writes};
 use crate::schema::{Address, Change, Id, Kind, Object, References, Scope, Step};
 use crate::sql::Span;
 use crate::sql::ast::{AsTree, NodeEnum as N, each_as, node_as, pg};
@@ -107,7 +107,7 @@ impl Ledger {
             N::TruncateStmt(truncate) => self.emptied.extend(syntax::truncated(scope, truncate)),
             N::CreateTableAsStmt(create) => self.note_copy(scope, &create.query, changes),
             N::SelectStmt(select) if select.into_clause.is_some() => self.note_copy(scope, step.tree, changes),
-            tree => syntax::row_changes(tree).iter().for_each(|change| self.note_rows(scope, tree, change)),
+            tree => writes::row_changes(tree).iter().for_each(|change| self.note_rows(scope, tree, change)),
         }
     }
 
@@ -158,7 +158,7 @@ impl Ledger {
         self.filled.extend(changes.iter().map(|change| change.id));
     }
 
-    fn note_rows(&mut self, scope: Scope, statement: &N, change: &syntax::RowChange) {
+    fn note_rows(&mut self, scope: Scope, statement: &N, change: &writes::RowChange) {
         let is_literal = |select: &pg::SelectStmt| !select.values_lists.is_empty();
         let insert = node_as!(change.tree, InsertStmt);
         if insert.is_some_and(|insert| node_as!(&insert.select_stmt, SelectStmt).is_none_or(|s| is_literal(s))) {

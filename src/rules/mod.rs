@@ -19,9 +19,10 @@ mod suppression;
 mod syntax;
 mod view;
 mod walk;
+mod writes;
 
 pub use analysis::*;
 pub use history::analyze;
 pub use locks::{LockMode, predict_locks};
 pub use rerun::{advice_on, rule_of};
-pub use rule::{Category, Example, Rule, all, find};
+pub use rule::{Category, Example, Rule, all, find, severity_name};

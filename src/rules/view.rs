@@ -7,13 +7,10 @@ use super::ledger::Ledger;
 use super::locks::Lock;
 use super::losses::Loss;
 use crate::diagnostic::Place;
-use crate::project::{Layout, Migration, Project};
+use crate::project::{Layout, Migration, OLDEST_VERSION, Project};
 use crate::schema::{Change, Id, Kind, Mark, Model, Object, Scope, Step};
 use crate::sql::ast::{NodeEnum, each_as, node_as, pg};
 use crate::sql::{Span, Statement};
-
-/// What is assumed when no `pg-version` is configured: the oldest that is supported.
-const OLDEST_VERSION: u32 = 14;
 
 /// The migration under judgement.
 #[derive(Clone, Copy)]

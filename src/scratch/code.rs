@@ -73,6 +73,12 @@ impl Code<'_> {
         self.after_command(&[verb, "role|user|group"]).filter(|&at| !self.has_at(at, &["mapping", "for|if"]))
     }
 
+    /// The position of the name in a `CREATE EXTENSION`.
+    pub fn created_extension(&self) -> Option<usize> {
+        let at = self.after_command(&["create", "extension"])?;
+        Some(if self.has_at(at, &["if", "not", "exists"]) { at + 3 } else { at })
+    }
+
     pub fn name(&self, at: usize) -> Option<String> {
         self.tokens.get(at)?.name().map(|name| crate::names::truncate(&name).to_owned())
     }

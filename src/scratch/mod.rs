@@ -14,4 +14,6 @@ pub use code::{Code, created_roles, statements};
 pub use local::Image;
 pub use outside::refuse_outside_reach;
 pub use server::{Login, Scratch, ServerInfo, ServerKind};
-pub use servers::{NEWEST_VERSION, OLDEST_VERSION, ServerOptions, Servers};
+pub use servers::{NEWEST_VERSION, ServerOptions, Servers};
+
+use crate::project::OLDEST_VERSION;

@@ -80,8 +80,7 @@ fn reach(code: Code, inert_wrappers: &mut Vec<String>) -> Option<(usize, String)
         return (!inert_wrappers.contains(&wrapper))
             .then(|| (at, format!("a server of the foreign data wrapper {wrapper}")));
     }
-    if let Some(at) = code.after_command(&["create", "extension"]) {
-        let at = if code.has_at(at, &["if", "not", "exists"]) { at + 3 } else { at };
+    if let Some(at) = code.created_extension() {
         return named(at, EXTENSIONS).map(|name| (at, format!("the extension {name}")));
     }
     let is_routine = code.defined_routine().is_some() || code.after_command(&["do"]).is_some();

@@ -9,9 +9,8 @@ use super::server::Needs;
 use super::{Scratch, ServerInfo, docker, existing};
 use crate::cache::Cache;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::Project;
+use crate::project::{OLDEST_VERSION, Project};
 
-pub const OLDEST_VERSION: u32 = 14;
 pub const NEWEST_VERSION: u32 = 18;
 
 #[derive(Clone, Default)]

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::SqlArgs;
-use crate::cli::Session;
+use crate::cli::Invocation;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::change::{Answer, Challenge, Channel, Gate, Outcome, Proposal};
 use crate::report::human::change as words;
@@ -72,17 +72,17 @@ struct Undone {
     pending: Option<Proposal>,
 }
 
-pub fn propose(session: &Session, args: &ProposeArgs) -> Result<bool> {
-    let (project, sql) = (session.project(None)?, args.sql.text()?);
-    let proposal = session.on_scratch(|context| {
+pub fn propose(invocation: &Invocation, args: &ProposeArgs) -> Result<bool> {
+    let (project, sql) = (invocation.project(None)?, args.sql.text()?);
+    let proposal = invocation.on_scratch(|context| {
         Gate::open(&project, context.cancel)?.propose(context, &args.target, &sql, &args.sql.parameters())
     })?;
-    session.print(&proposal, || words::proposal(&proposal) + &words::next_step(&proposal))?;
+    invocation.print(&proposal, || words::proposal(&proposal) + &words::next_step(&proposal))?;
     Ok(true)
 }
 
-pub fn approve(session: &Session, PlanArgs { plan_id, target }: &PlanArgs) -> Result<bool> {
-    at_gate(session, |gate| {
+pub fn approve(invocation: &Invocation, PlanArgs { plan_id, target }: &PlanArgs) -> Result<bool> {
+    at_gate(invocation, |gate| {
         gate.check_target(plan_id, target.as_deref())?;
         if !has_terminal() {
             return gate.refuse_without_terminal(plan_id);
@@ -90,22 +90,22 @@ pub fn approve(session: &Session, PlanArgs { plan_id, target }: &PlanArgs) -> Re
         gate.challenge(plan_id, Channel::Terminal)?.map_or(Ok(()), |challenge| ask(gate, challenge))
     })?;
     let text = || format!("Approved. To apply it: pgtwice db apply {plan_id}\n");
-    session.print(&json!({ "planId": plan_id, "approved": true }), text)?;
+    invocation.print(&json!({ "planId": plan_id, "approved": true }), text)?;
     Ok(true)
 }
 
-pub fn apply(session: &Session, PlanArgs { plan_id, target }: &PlanArgs) -> Result<bool> {
-    let outcome = at_gate(session, |gate| {
+pub fn apply(invocation: &Invocation, PlanArgs { plan_id, target }: &PlanArgs) -> Result<bool> {
+    let outcome = at_gate(invocation, |gate| {
         gate.check_target(plan_id, target.as_deref())?;
         gate.apply(plan_id)
     })?;
-    session.print(&outcome, || words::outcome(&outcome))?;
+    invocation.print(&outcome, || words::outcome(&outcome))?;
     Ok(true)
 }
 
-pub fn undo(session: &Session, args: &UndoArgs) -> Result<bool> {
+pub fn undo(invocation: &Invocation, args: &UndoArgs) -> Result<bool> {
     let (mut result, plan_id) = (Undone::default(), &args.plan.plan_id);
-    let undoing = at_gate(session, |gate| {
+    let undoing = at_gate(invocation, |gate| {
         gate.check_target(plan_id, args.plan.target.as_deref())?;
         for change in if args.and_later { gate.applied_since(plan_id)? } else { vec![plan_id.clone()] } {
             let plan = gate.propose_undo(&change)?;
@@ -124,25 +124,25 @@ pub fn undo(session: &Session, args: &UndoArgs) -> Result<bool> {
     let done: String = result.undone.iter().map(words::outcome).collect();
     undoing.map_err(|error| Error::new(error.code, format!("{}{error}", anstream::adapter::strip_str(&done))))?;
     let pending = result.pending.as_ref().map(|plan| words::proposal(plan) + &words::next_step(plan));
-    session.print(&result, || done + pending.as_deref().unwrap_or_default())?;
+    invocation.print(&result, || done + pending.as_deref().unwrap_or_default())?;
     Ok(result.pending.is_none())
 }
 
-pub fn log(session: &Session, args: &LogArgs) -> Result<bool> {
-    let history = at_gate(session, |gate| gate.history(args.target.as_deref(), args.limit))?;
-    session.print(&history, || words::history(&history))?;
+pub fn log(invocation: &Invocation, args: &LogArgs) -> Result<bool> {
+    let history = at_gate(invocation, |gate| gate.history(args.target.as_deref(), args.limit))?;
+    invocation.print(&history, || words::history(&history))?;
     Ok(true)
 }
 
-pub fn prune(session: &Session, args: &PruneArgs) -> Result<bool> {
-    let pruned = at_gate(session, |gate| gate.prune(args.older_than))?;
-    session.print(&pruned, || format!("Changes whose undo data was removed: {}.\n", pruned.pruned.len()))?;
+pub fn prune(invocation: &Invocation, args: &PruneArgs) -> Result<bool> {
+    let pruned = at_gate(invocation, |gate| gate.prune(args.older_than))?;
+    invocation.print(&pruned, || format!("Changes whose undo data was removed: {}.\n", pruned.pruned.len()))?;
     Ok(true)
 }
 
 /// No signal is caught: the log stays true wherever the process ends, and the server rolls back.
-fn at_gate<T>(session: &Session, work: impl FnOnce(&Gate) -> Result<T>) -> Result<T> {
-    work(&Gate::open(&session.project(None)?, &CancellationToken::new())?)
+fn at_gate<T>(invocation: &Invocation, work: impl FnOnce(&Gate) -> Result<T>) -> Result<T> {
+    work(&Gate::open(&invocation.project(None)?, &CancellationToken::new())?)
 }
 
 fn has_terminal() -> bool {

@@ -5,8 +5,8 @@ mod read;
 
 use serde_json::Value;
 
-use super::Session;
-use super::session::standard_input;
+use super::Invocation;
+use super::invocation::standard_input;
 use crate::error::{Error, ErrorCode, Result};
 
 #[derive(clap::Subcommand)]
@@ -39,16 +39,16 @@ struct SqlArgs {
     parameters: Vec<String>,
 }
 
-pub fn run(session: &Session, command: &DbCommand) -> Result<bool> {
+pub fn run(invocation: &Invocation, command: &DbCommand) -> Result<bool> {
     match command {
-        DbCommand::Inspect(args) => read::inspect(session, args),
-        DbCommand::Query(args) => read::query(session, args),
-        DbCommand::Propose(args) => change::propose(session, args),
-        DbCommand::Approve(args) => change::approve(session, args),
-        DbCommand::Apply(args) => change::apply(session, args),
-        DbCommand::Undo(args) => change::undo(session, args),
-        DbCommand::Log(args) => change::log(session, args),
-        DbCommand::Prune(args) => change::prune(session, args),
+        DbCommand::Inspect(args) => read::inspect(invocation, args),
+        DbCommand::Query(args) => read::query(invocation, args),
+        DbCommand::Propose(args) => change::propose(invocation, args),
+        DbCommand::Approve(args) => change::approve(invocation, args),
+        DbCommand::Apply(args) => change::apply(invocation, args),
+        DbCommand::Undo(args) => change::undo(invocation, args),
+        DbCommand::Log(args) => change::log(invocation, args),
+        DbCommand::Prune(args) => change::prune(invocation, args),
     }
 }
 

@@ -1,8 +1,8 @@
 //! `pgtwice db inspect` and `pgtwice db query`.
 
 use super::SqlArgs;
-use crate::cli::Session;
-use crate::cli::server::Signals;
+use crate::cli::Invocation;
+use crate::cli::signals::Signals;
 use crate::cli::target::TargetArgs;
 use crate::commands::inspect;
 use crate::error::{ErrorCode, Result};
@@ -51,33 +51,33 @@ pub struct QueryArgs {
     explain: bool,
 }
 
-pub fn inspect(session: &Session, args: &InspectArgs) -> Result<bool> {
-    let project = project_for(session, &args.target)?;
+pub fn inspect(invocation: &Invocation, args: &InspectArgs) -> Result<bool> {
+    let project = project_for(invocation, &args.target)?;
     let target = match args.target.given(&project)? {
         None if !args.migrations => Target::of_graphile(&project)?,
         given => given,
     };
     let result =
-        session.on_scratch(|context| inspect::run(context, &project, target.as_ref(), args.table.as_deref()))?;
-    session.print(&result, || human::read::inspection(&result))?;
+        invocation.on_scratch(|context| inspect::run(context, &project, target.as_ref(), args.table.as_deref()))?;
+    invocation.print(&result, || human::read::inspection(&result))?;
     Ok(true)
 }
 
-pub fn query(session: &Session, args: &QueryArgs) -> Result<bool> {
-    let target = args.target.or_default(&project_for(session, &args.target)?)?;
+pub fn query(invocation: &Invocation, args: &QueryArgs) -> Result<bool> {
+    let target = args.target.or_default(&project_for(invocation, &args.target)?)?;
     let QueryArgs { sql, max_rows, expect, explain, .. } = args;
     let (sql, parameters) = (sql.text()?, sql.parameters());
     let request = QueryRequest { sql, parameters, max_rows: *max_rows, expect: expect.clone(), explain: *explain };
     let result = read::query(&target, &request, &Signals::catch()?.cancel)?;
-    session.print(&result, || human::read::answer(&result))?;
+    invocation.print(&result, || human::read::answer(&result))?;
     Ok(result.check.is_none_or(|check| check.passed))
 }
 
 /// A URL needs no project.
-fn project_for(session: &Session, target: &TargetArgs) -> Result<Project> {
-    match session.project(None) {
+fn project_for(invocation: &Invocation, target: &TargetArgs) -> Result<Project> {
+    match invocation.project(None) {
         Err(error) if error.code == ErrorCode::NoProject && target.url.is_some() => {
-            Ok(project::load_lone(".".as_ref(), &session.options))
+            Ok(project::load_lone(".".as_ref(), &invocation.options))
         }
         found => found,
     }

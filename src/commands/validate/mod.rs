@@ -167,10 +167,8 @@ impl Validation {
             part.problems.iter_mut().for_each(|problem| rebase(&mut problem.place.file));
             for migration in &mut part.migrations {
                 rebase(&mut migration.file);
-                analyze::finding_lists(&mut migration.analysis)
-                    .chain([&mut migration.issues])
-                    .flatten()
-                    .for_each(|finding| rebase(&mut finding.place.file));
+                let findings = migration.analysis.findings_mut().chain(&mut migration.issues);
+                findings.for_each(|finding| rebase(&mut finding.place.file));
             }
             whole.passed &= part.passed;
             whole.problems.append(&mut part.problems);

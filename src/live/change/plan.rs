@@ -77,7 +77,7 @@ pub struct Proposal {
     pub kind: ChangeKind,
     pub sql: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "crate::live::parameters_schema")]
+    #[schemars(schema_with = "crate::live::values::parameters_schema")]
     pub params: Vec<Value>,
     /// The plan that this one undoes.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -15,9 +15,8 @@ use super::target::{Access, Target};
 use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
 use crate::connect::Session;
 use crate::error::{ErrorCode, Result};
-use crate::project::Project;
+use crate::project::{OLDEST_VERSION, Project};
 use crate::runner::{self, Context, Database, Discrepancy};
-use crate::scratch::OLDEST_VERSION;
 
 /// The id and summary of the finding that stands for drift in reports for CI.
 pub const ISSUE: (&str, &str) = ("database_drift", "A real database differs from what the migrations build");
@@ -143,6 +142,10 @@ fn reconcile_wording(
 }
 
 impl Drift {
+    pub fn is_match(&self) -> bool {
+        self.verdict == DriftVerdict::Match
+    }
+
     /// A hash that differs is drift, whatever else stays unknown.
     fn because(self, reason: String) -> Self {
         let verdict = if self.history.is_empty() { DriftVerdict::Unverifiable } else { DriftVerdict::Drift };

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::query::{Check, QueryResult};
 use crate::error::{Error, ErrorCode, Result};
-use crate::live::parameters::plain;
+use crate::live::values::plain;
 
 pub struct Expectation {
     written: String,

@@ -1,8 +1,8 @@
 //! Reads a real database: one guarded query, its plan, or the tables.
 
 mod expectation;
+mod explain;
 mod inspect;
-mod plan;
 mod query;
 mod sizes;
 

@@ -7,12 +7,12 @@ use tokio_postgres::types::Type;
 use tokio_util::sync::CancellationToken;
 
 use super::expectation::Expectation;
-use super::plan::{self, QueryPlan};
+use super::explain::{QueryPlan, explain};
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::parameters::{self, rejected};
 use crate::live::target::{Access, Target};
-use crate::live::{calls, statement};
+use crate::live::{calls, statement, values};
 
 pub const DEFAULT_ROWS: usize = 100;
 const MAX_ROWS: usize = 1_000;
@@ -38,7 +38,7 @@ pub struct QueryResult {
     pub target: String,
     pub columns: Vec<Column>,
     /// Booleans and integers as such; every other value as PostgreSQL's text for it.
-    #[schemars(with = "Vec<Vec<Option<crate::live::Scalar>>>")]
+    #[schemars(with = "Vec<Vec<Option<crate::live::values::Scalar>>>")]
     pub rows: Vec<Vec<Value>>,
     /// How many rows are in `rows`.
     pub row_count: usize,
@@ -81,7 +81,7 @@ pub fn query(target: &Target, request: &QueryRequest, cancel: &CancellationToken
     let (sql, mut result) =
         (&admitted.statements[0], QueryResult { target: target.name.clone(), ..Default::default() });
     if request.explain {
-        result.plan = Some(plan::explain(&session, sql, &request.parameters)?);
+        result.plan = Some(explain(&session, sql, &request.parameters)?);
         return Ok(result);
     }
     let mut total = fetch(&session, sql, request, &mut result)?;
@@ -122,7 +122,7 @@ fn fetch(session: &Session, sql: &str, request: &QueryRequest, result: &mut Quer
             let cell = |(at, column): (usize, &tokio_postgres::Column)| match row.get(at) {
                 Some(text) if text.chars().count() > longest => {
                     result.capped = true;
-                    text.chars().take(longest).chain(['…']).collect::<String>().into()
+                    values::shortened(text, longest).into()
                 }
                 text => text.map_or(Value::Null, |text| typed(text, column.type_())),
             };

@@ -2,9 +2,10 @@
 
 use anstyle::Style;
 
-use super::impact::{risk_name, risk_style};
+use super::impact::risk_style;
 use super::{CAUTION, FAINT, GOOD, STRONG, Table, bullets, count, paint, printable};
 use crate::live::change::{Approval, Challenge, History, Outcome, Proposal, Sample, TableEffect};
+use crate::live::values;
 
 const SHOWN_SQL_CHARACTERS: usize = 80;
 
@@ -31,7 +32,7 @@ pub fn proposal(plan: &Proposal) -> String {
             paint(STRONG, &plan.plan_id),
             paint(STRONG, printable(&plan.target)),
             printable(&plan.database),
-            paint(risk_style(plan.risk_level), format!("{} risk", risk_name(plan.risk_level))),
+            paint(risk_style(plan.risk_level), format!("{} risk", plan.risk_level.name())),
             count(plan.rows_affected as usize, "row"),
             paint(if plan.reversible { GOOD } else { CAUTION }, undo),
         ),
@@ -70,12 +71,11 @@ pub fn outcome(outcome: &Outcome) -> String {
 }
 
 pub fn history(history: &History) -> String {
-    let name = |value: serde_json::Value| (crate::live::plain(&value), STRONG);
+    let name = |value: serde_json::Value| (values::plain(&value), STRONG);
     let plain = |text: &Option<String>| (text.clone().unwrap_or_default(), Style::new());
     let about = |sql: &str, undoes: &Option<String>| {
-        let text = undoes
-            .as_ref()
-            .map_or_else(|| sql.chars().take(SHOWN_SQL_CHARACTERS).collect(), |id| format!("undo of {id}"));
+        let text =
+            undoes.as_ref().map_or_else(|| values::shortened(sql, SHOWN_SQL_CHARACTERS), |id| format!("undo of {id}"));
         (text, Style::new())
     };
     let mut entries = Table::new(["Time", "Event", "Plan", "Target", "Detail"]);

@@ -4,10 +4,11 @@ use anstyle::Style;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::{BAD, CAUTION, FAINT, GOOD, STRONG, Snippets, Table, bullets, count, paint, printable};
-use crate::commands::impact::{ImpactResult, TableImpact};
+use crate::commands::impact::{ImpactResult, TableImpact, is_notable};
 use crate::live::read::TableSize;
+use crate::live::values::shortened;
 use crate::project::Project;
-use crate::rules::{LockMode, RiskLevel};
+use crate::rules::RiskLevel;
 use crate::runner::{MeasuredLock, Rollback, StatementImpact};
 
 const SHOWN_SQL_CHARACTERS: usize = 90;
@@ -50,11 +51,7 @@ pub fn verdict(result: &ImpactResult) -> String {
     let rewrites = result.tables.iter().filter(|table| table.lock.rewrites).count();
     let blocked = result.tables.iter().filter(|table| table.lock.mode.blocks_writes()).count();
     let (changes, blocked) = (count(result.changes.len(), "change"), count(blocked, "existing table"));
-    format!("{} risk: {changes}, {blocked} blocked, {rewrites} rewritten", risk_name(result.risk_level))
-}
-
-pub fn risk_name(level: RiskLevel) -> String {
-    format!("{level:?}").to_lowercase()
+    format!("{} risk: {changes}, {blocked} blocked, {rewrites} rewritten", result.risk_level.name())
 }
 
 pub fn risk_style(level: RiskLevel) -> Style {
@@ -96,14 +93,12 @@ pub(in crate::report) fn work(lock: &MeasuredLock) -> &'static str {
     kinds.into_iter().find_map(|(is_so, name)| is_so.then_some(name)).unwrap_or_default()
 }
 
-/// A lock that only reads, and reads little, tells nothing.
 pub(in crate::report) fn notable_locks(statement: &StatementImpact) -> impl Iterator<Item = &MeasuredLock> {
-    statement.locks.iter().filter(|lock| lock.mode > LockMode::AccessShare || lock.scans)
+    statement.locks.iter().filter(|lock| is_notable(lock))
 }
 
 pub(in crate::report) fn short_sql(statement: &StatementImpact) -> String {
-    let is_cut = statement.sql.chars().count() > SHOWN_SQL_CHARACTERS;
-    statement.sql.chars().take(SHOWN_SQL_CHARACTERS).chain(is_cut.then_some('…')).collect()
+    shortened(&statement.sql, SHOWN_SQL_CHARACTERS)
 }
 
 pub(in crate::report) fn rollback_heading(rollback: &Rollback) -> &'static str {

@@ -29,7 +29,7 @@ pub fn answer(result: &QueryResult) -> String {
     let mut table = Table::new(names.iter().map(String::as_str));
     let cell = |value: &Value| match value {
         Value::Null => ("null".to_owned(), FAINT),
-        value => (crate::live::plain(value), Style::new()),
+        value => (crate::live::values::plain(value), Style::new()),
     };
     result.rows.iter().for_each(|row| table.push(row.iter().map(cell)));
     let capped = if result.capped { ", capped: there is more" } else { "" };

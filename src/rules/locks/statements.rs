@@ -4,7 +4,8 @@ use super::LockMode::{
     self, AccessExclusive, AccessShare, Exclusive, RowExclusive, Share, ShareRowExclusive, ShareUpdateExclusive,
 };
 use super::{Operation, Prediction, Work};
-use crate::rules::syntax::{self, RowChange};
+use crate::rules::syntax;
+use crate::rules::writes::{self, RowChange};
 use crate::schema::{Address, Id, Kind, column_name};
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
 
@@ -62,7 +63,7 @@ impl Prediction<'_> {
             }
             N::AlterDomainStmt(alter) => self.alter_domain(alter),
             N::CopyStmt(copy) if copy.is_from => self.lock_all(self.relation(&copy.relation), RowExclusive),
-            _ => syntax::row_changes(tree).iter().for_each(|change| self.change_rows(change)),
+            _ => writes::row_changes(tree).iter().for_each(|change| self.change_rows(change)),
         }
     }
 

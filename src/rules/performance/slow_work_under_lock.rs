@@ -5,7 +5,7 @@ use crate::rules::examples::USERS;
 use crate::rules::locks::{Lock, Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule, Watch, watch};
 use crate::rules::view::Ran;
-use crate::rules::{Impact, syntax};
+use crate::rules::{Impact, writes};
 
 pub static RULE: Rule = Rule {
     id: "slow_work_under_lock",
@@ -43,7 +43,7 @@ impl Watch for SlowWork {
         let scanned = ran.locks.iter().find(is_quiet).map(|lock| lock.table).or_else(|| copied_table(ran))?;
         let closed = if transaction.closes(scanned) { scanned } else { transaction.closed[0] };
         // An edit of a few known rows is most often one of a small table.
-        let is_mild = syntax::is_targeted(ran.tree);
+        let is_mild = writes::is_targeted(ran.tree);
         self.reported_in = Some(transaction.number).filter(|_| !is_mild);
         let message = format!(
             "This scans {} while line {} holds ACCESS EXCLUSIVE on {}, which blocks reads and writes",

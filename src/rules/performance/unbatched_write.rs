@@ -5,7 +5,7 @@ use crate::rules::ledger::used_by;
 use crate::rules::locks::{Lock, Operation, Work};
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::Ran;
-use crate::rules::{Impact, syntax};
+use crate::rules::{Impact, writes};
 use crate::schema::Id;
 use crate::sql::ast::{NodeEnum as N, node_as};
 
@@ -31,7 +31,7 @@ fn check(ran: &Ran) -> Option<Draft> {
         lock.operation == Operation::ChangeRows && lock.work > Work::None && ran.has_old_rows(lock.table)
     };
     let message = match ran.locks.iter().find(is_wide) {
-        Some(_) if syntax::is_targeted(ran.tree) => return None,
+        Some(_) if writes::is_targeted(ran.tree) => return None,
         Some(lock) => format!(
             "This scans {} under {}, and each row that it changes stays locked until the migration commits",
             ran.model.qualified_name(lock.table),

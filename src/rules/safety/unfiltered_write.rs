@@ -3,7 +3,7 @@ use crate::rules::draft::{Draft, listed};
 use crate::rules::examples::USERS;
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::Ran;
-use crate::rules::{RiskLevel, syntax};
+use crate::rules::{RiskLevel, writes};
 use crate::schema::column_name;
 use crate::sql::ast::{self, each_as, node_as};
 
@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(ran: &Ran) -> Option<Draft> {
-    syntax::row_changes(ran.tree).iter().filter(|change| change.takes_every_row()).find_map(|change| {
+    writes::row_changes(ran.tree).iter().filter(|change| change.takes_every_row()).find_map(|change| {
         let table = ran.scope.relation(change.table).filter(|&table| ran.has_old_rows(table))?;
         let name = ran.model.qualified_name(table);
         let Some(update) = node_as!(change.tree, UpdateStmt) else {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Capture, Column, Image, TableRows};
 use crate::live::change::Proposal;
 use crate::live::change::store::digest;
+use crate::live::values::shortened;
 
 /// Of each kind of change in each table.
 const SAMPLES: usize = 3;
@@ -88,7 +89,12 @@ impl TableRows {
             Some(
                 columns
                     .iter()
-                    .map(|&at| (self.columns[at].name.clone(), image[at].as_deref().map(shortened)))
+                    .map(|&at| {
+                        (
+                            self.columns[at].name.clone(),
+                            image[at].as_deref().map(|text| shortened(text, SAMPLED_CHARACTERS)),
+                        )
+                    })
                     .collect(),
             )
         };
@@ -119,9 +125,4 @@ fn written(rows: &TableRows, columns: &[usize]) -> String {
 /// Two runs can fall within one tick of such a column, and the third in another.
 fn is_coarse_time(column: &Column) -> bool {
     column.r#type.starts_with("time") && ["(0)", "(1)", "(2)"].iter().any(|precision| column.r#type.contains(precision))
-}
-
-fn shortened(text: &str) -> String {
-    let is_cut = text.chars().nth(SAMPLED_CHARACTERS).is_some();
-    text.chars().take(SAMPLED_CHARACTERS).chain(is_cut.then_some('…')).collect()
 }

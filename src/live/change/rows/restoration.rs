@@ -6,7 +6,7 @@ use super::images::{self, EXACT_TEXT};
 use super::{Image, TableRows};
 use crate::connect::Session;
 use crate::error::Result;
-use crate::live::parameters::double_quoted;
+use crate::live::values::double_quoted;
 use crate::sql::quote_literal;
 
 pub struct Restoration {

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Format};
-use super::server::ServerArgs;
+use super::scratch::ServerArgs;
 use crate::cache::Cache;
-use crate::commands::open::{self, Subject};
+use crate::commands::open::{self, Choice};
 use crate::error::{Error, Result};
 use crate::project::{Environment, LoadOptions, Project, paths};
 use crate::scratch::ServerOptions;
@@ -31,17 +31,18 @@ pub struct GlobalArgs {
     pub server: ServerArgs,
 }
 
-pub struct Session {
+/// One run of the program.
+pub struct Invocation {
     pub format: Format,
     pub cache: Cache,
     pub options: LoadOptions,
     /// What `--project` names.
     pub folder: Option<PathBuf>,
     pub server: ServerOptions,
-    pub(super) notices: RefCell<Vec<String>>,
+    pub notices: RefCell<Vec<String>>,
 }
 
-impl Session {
+impl Invocation {
     pub fn new(args: GlobalArgs) -> Result<Self> {
         let env = args.env_file.as_deref().map(Environment::from_file).transpose()?.unwrap_or_default();
         Ok(Self {
@@ -54,28 +55,33 @@ impl Session {
         })
     }
 
-    /// The project at a folder, else at `--project`, else at the working directory.
+    /// Where to look for the project: at `--project`, else at the working directory.
+    pub fn home(&self) -> &Path {
+        self.folder.as_deref().unwrap_or(Path::new("."))
+    }
+
+    /// The project at a folder, else at home.
     pub fn project(&self, folder: Option<&Path>) -> Result<Project> {
-        let project = open::project(folder.or(self.folder.as_deref()).unwrap_or(Path::new(".")), &self.options)?;
+        let project = open::project(folder.unwrap_or(self.home()), &self.options)?;
         self.notify(&project.notices);
         Ok(project)
     }
 
     /// The migration that a PATH argument means: the current one without it, and standard input for `-`.
     pub fn migration(&self, path: Option<&Path>) -> Result<(Project, usize)> {
-        let subject = match path {
-            None => Subject::Current,
-            Some(path) if path == "-" => Subject::Draft { name: "<stdin>", bytes: standard_input()? },
-            Some(path) => Subject::Path(path.to_owned()),
+        let choice = match path {
+            None => Choice::Current,
+            Some(path) if path == "-" => Choice::Draft { name: "<stdin>", bytes: standard_input()? },
+            Some(path) => Choice::Path(path.to_owned()),
         };
-        let (project, index) = open::migration(self.folder.as_deref(), &subject, &self.options)?;
+        let (project, index) = open::migration(self.folder.as_deref(), &choice, &self.options)?;
         self.notify(&project.notices);
         Ok((project, index))
     }
 
     /// An agent can name any folder, so only the one that the user started it in is trusted.
     pub fn options_for_agent(&self) -> LoadOptions {
-        let folder = paths::absolute(self.folder.as_deref().unwrap_or(Path::new(".")));
+        let folder = paths::absolute(self.home());
         LoadOptions { trusted_folder: Some(folder.canonicalize().unwrap_or(folder)), ..self.options.clone() }
     }
 

@@ -33,7 +33,7 @@ pub fn since(project: &mut Project, reference: &str) -> Result<BTreeSet<usize>> 
 /// `None` for a folder of numbered files that nobody has called migrations, and that seems to be something else.
 pub(super) fn load_if_meant(location: &Location, options: &LoadOptions) -> Result<Option<Project>> {
     let project = project::load_located(location, options)?;
-    super::issues::verify_levels(&project)?;
+    open::verify_levels(&project)?;
     let name = project.folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let declared = project.layout != Layout::Numbered || project.config.migrations.is_some() || name.contains("migrat");
     let beside_another = location.configured.as_ref().is_some_and(|root| *root != project.root);

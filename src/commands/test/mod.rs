@@ -1,7 +1,11 @@
 //! Runs one migration several times on a scratch server.
 
+mod earlier;
+
 use schemars::JsonSchema;
 use serde::Serialize;
+
+pub use earlier::Earlier;
 
 use super::analyze;
 use crate::diagnostic::{Finding, Severity};
@@ -38,7 +42,13 @@ pub struct TestedMigration {
     pub size: usize,
 }
 
-pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -> Result<TestResult> {
+pub fn run(
+    context: Context,
+    project: &Project,
+    index: usize,
+    iterations: u32,
+    earlier: Option<&Earlier>,
+) -> Result<TestResult> {
     let migration = &project.migrations[index];
     let (tested, analysis) = std::thread::scope(|scope| {
         let analysis = scope.spawn(|| crate::rules::analyze(project, &[index], context.cache).pop());
@@ -62,7 +72,7 @@ pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -
     let mut test = outcome.test;
     test.passed &= issues.iter().all(|issue| issue.severity < Severity::Error);
     let recommendations = advice(migration, &test).into_iter().chain(of_gaps(&not_exercised)).collect();
-    Ok(TestResult {
+    let mut result = TestResult {
         migration: TestedMigration::of(migration),
         test,
         issues,
@@ -70,7 +80,9 @@ pub fn run(context: Context, project: &Project, index: usize, iterations: u32) -
         server,
         from: None,
         notes,
-    })
+    };
+    earlier.map_or(Ok(()), |earlier| earlier.compare(context, project, index, &mut result))?;
+    Ok(result)
 }
 
 impl TestedMigration {

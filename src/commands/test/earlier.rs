@@ -2,14 +2,45 @@
 
 use std::path::Path;
 
-use super::test::TestResult;
+use super::TestResult;
 use crate::error::{Error, ErrorCode, Result};
 use crate::integrate::git::Repository;
 use crate::project::{self, LoadOptions, Migration, Project};
 use crate::runner::{self, Context, Verdict};
 
-/// The migration as a file or a git reference has it. `None` if it did not exist then, or has been committed since.
-pub fn find(project: &Project, index: usize, source: &str, options: &LoadOptions) -> Result<Option<Migration>> {
+pub struct Earlier {
+    /// The file or git reference, as the user gave it.
+    source: String,
+    migration: Migration,
+}
+
+impl Earlier {
+    /// `None` if the migration did not exist then, or has been committed since.
+    pub fn find(project: &Project, index: usize, source: &str, options: &LoadOptions) -> Result<Option<Self>> {
+        let migration = migration_at(project, index, source, options)?;
+        Ok(migration.map(|migration| Self { source: source.to_owned(), migration }))
+    }
+
+    /// Adds the comparison to the result of a test.
+    pub(super) fn compare(
+        &self,
+        context: Context,
+        project: &Project,
+        index: usize,
+        result: &mut TestResult,
+    ) -> Result<()> {
+        if matches!(result.test.verdict, Verdict::FailsFirst | Verdict::NotRun) {
+            return Ok(());
+        }
+        let mut over = runner::run_over_earlier(context, project, index, (&self.source, &self.migration))?;
+        result.test.passed &= over.passed;
+        result.issues.append(&mut over.findings);
+        result.from = Some(over);
+        Ok(())
+    }
+}
+
+fn migration_at(project: &Project, index: usize, source: &str, options: &LoadOptions) -> Result<Option<Migration>> {
     if Path::new(source).is_file() {
         let mut project = project.clone();
         let draft = project.add_draft_file(Path::new(source))?;
@@ -29,22 +60,4 @@ pub fn find(project: &Project, index: usize, source: &str, options: &LoadOptions
         }
     };
     Ok(found.map(|index| then.migrations.swap_remove(index)))
-}
-
-/// Adds the comparison to the result of a test.
-pub fn add(
-    context: Context,
-    project: &Project,
-    index: usize,
-    earlier: (&str, &Migration),
-    result: &mut TestResult,
-) -> Result<()> {
-    if matches!(result.test.verdict, Verdict::FailsFirst | Verdict::NotRun) {
-        return Ok(());
-    }
-    let mut over = runner::run_over_earlier(context, project, index, earlier)?;
-    result.test.passed &= over.passed;
-    result.issues.append(&mut over.findings);
-    result.from = Some(over);
-    Ok(())
 }
