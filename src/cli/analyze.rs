@@ -38,7 +38,7 @@ pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
 fn run_on_several(invocation: &Invocation, paths: &[PathBuf]) -> Result<bool> {
     let opened = open::several(invocation.folder.as_deref(), paths, &invocation.options)?;
     let mut parts = Vec::new();
-    for open::Selection { project, migrations, .. } in &opened {
+    for open::Selection { project, migrations } in &opened {
         invocation.notify(&project.notices);
         parts.push((project, validate::run(project, &Request::of(Scope::Only(migrations.clone())), &invocation.cache)));
     }

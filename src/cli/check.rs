@@ -35,10 +35,11 @@ pub fn run(invocation: &Invocation, args: &Args) -> Result<bool> {
     let missing = args.files.iter().filter(|file| !file.exists());
     invocation.notify(&missing.map(|file| format!("{} does not exist.", file.display())).collect::<Vec<_>>());
     let mut parts = Vec::new();
-    for Selection { project, migrations, cautions } in &touched {
-        invocation.notify(cautions);
+    for part in &touched {
+        let Selection { project, migrations } = &part.selection;
         let result =
             super::validate::judge(invocation, project, &Request::of(Scope::Only(migrations.clone())), args.test)?;
+        invocation.notify(&part.cautions(&result.problems));
         if !result.passed {
             invocation.notify(&project.notices);
             invocation.notify(&result.notes);

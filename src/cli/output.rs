@@ -2,12 +2,11 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Serialize;
 
 use super::Invocation;
+use crate::commands::passwords::without_passwords;
 use crate::error::{Error, ErrorCode, Result};
 use crate::integrate::git;
 use crate::project::{Project, paths};
@@ -33,7 +32,7 @@ impl Invocation {
     /// Prints a result that has no findings, and so no form for CI.
     pub fn print(&self, data: &impl Serialize, human: impl FnOnce() -> String) -> Result<()> {
         if self.format == Format::Json {
-            return print_json(&Success::new(data, self.notices.take()));
+            return print_json(&Success::new(data, &self.notices.borrow()));
         }
         written(anstream::stdout().write_all(human().as_bytes()))
     }
@@ -87,7 +86,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 }
 
 pub fn notice(text: &str) {
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(CAUTION, "note:"), printable(text));
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(CAUTION, "note:"), printable(&without_passwords(text)));
 }
 
 pub fn failure(format: Format, error: &Error) -> ExitCode {
@@ -113,12 +112,6 @@ pub fn usage(error: &clap::Error) -> ExitCode {
     }
     let _ = write!(anstream::stderr(), "{}", without_passwords(&error.render().ansi().to_string()));
     ExitCode::from(COULD_NOT)
-}
-
-/// A connection string in the wrong place on the command line comes back in the error, even as a path.
-fn without_passwords(text: &str) -> String {
-    static IN_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(postgres(?:ql)?:/+[^:/\s]*:)\S*@").expect("valid"));
-    IN_URL.replace_all(text, "$1***@").into_owned()
 }
 
 /// A reader that has seen enough, as `head` has, is no failure.

@@ -6,8 +6,9 @@ use serde::Serialize;
 use crate::cache::Cache;
 use crate::diagnostic::{Finding, Severity};
 use crate::project::Project;
+use crate::project::problem::UNKNOWN_HISTORY;
 use crate::rules::{self, Analysis};
-use crate::sql::SyntaxError;
+use crate::sql::{self, SyntaxError};
 
 const SEALED: &str = "The file is sealed: if it has not left your branch, run `graphile-migrate uncommit`, edit, and \
                       commit again.";
@@ -25,7 +26,8 @@ pub struct AnalyzeResult {
 
 pub fn run(project: &Project, index: usize, cache: &Cache) -> AnalyzeResult {
     let analysis = analyses(project, &[index], cache).pop().unwrap_or_default();
-    let problems: Vec<Finding> = project.problems_of(index).cloned().collect();
+    let gap = analysis.history_has_gap.then(|| history_gap(project, &[index])).flatten();
+    let problems: Vec<Finding> = project.problems_of(index).cloned().chain(gap).collect();
     let passed = analysis.findings().chain(&problems).all(|finding| finding.severity < project.config.fail_on());
     AnalyzeResult { file: project.migrations[index].file.clone(), passed, analysis, problems }
 }
@@ -52,6 +54,16 @@ pub(super) fn analyses(project: &Project, wanted: &[usize], cache: &Cache) -> Ve
         analysis.findings_mut().for_each(mention_seal);
     }
     analyses
+}
+
+/// The first syntax error in what runs before some migrations, other than in those, which report their own.
+pub(super) fn history_gap(project: &Project, reported: &[usize]) -> Option<Finding> {
+    let earlier = (0..*reported.last()?).filter(|index| reported.binary_search(index).is_err());
+    let mut scripts =
+        project.setup.iter().chain(earlier.map(|index| &project.migrations[index].script)).chain(project.sql_hooks());
+    let error = scripts.find_map(|script| Some(sql::split(script.text()).err()?.finding(script)))?;
+    let message = format!("What follows this file is judged without knowing what it makes. {}", error.message);
+    project.graded(UNKNOWN_HISTORY.at(error.place, message, "Mend it: until then, faults can be missed."))
 }
 
 pub(super) fn mention_seal(finding: &mut Finding) {

@@ -4,29 +4,50 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::open::{self, Selection};
-use crate::diagnostic::{Finding, Place, Severity};
+use crate::diagnostic::{Finding, Place};
 use crate::error::Result;
 use crate::integrate::git::{Repository, View};
-use crate::project::problem::PUBLISHED_CHANGED;
+use crate::project::problem::{PUBLISHED_CHANGED, UNKNOWN_HISTORY};
 use crate::project::{self, CONFIG_FILES, Layout, Links, LoadOptions, Location, Overlay, Project, paths};
 
 /// Folders of numbered SQL files that are no migrations have such names.
 const OTHER_PURPOSES: [&str; 6] = ["seed", "test", "fixture", "quer", "example", "script"];
 
+pub struct Touched {
+    pub selection: Selection,
+    files: Vec<PathBuf>,
+}
+
+impl Touched {
+    /// What fails nothing, although the migration tool may skip one of the files, or less was judged than it seems.
+    pub fn cautions(&self, problems: &[Finding]) -> Vec<String> {
+        let project = &self.selection.project;
+        let lesser = problems.iter().filter(|problem| problem.severity < project.config.fail_on());
+        let matters = |problem: &&Finding| problem.issue == UNKNOWN_HISTORY.id || is_in(project, problem, &self.files);
+        lesser.filter(matters).map(open::in_brief).collect()
+    }
+}
+
 /// The projects that the next commit touches, each read as it is staged.
-pub fn staged(folder: &Path, options: &LoadOptions) -> Result<Vec<Selection>> {
+pub fn staged(folder: &Path, options: &LoadOptions) -> Result<Vec<Touched>> {
     let repository = Repository::around(folder)?;
     touched(&repository.staged(&[])?, options, Some(&repository))
 }
 
 /// The projects of the named files, read from disk. Files that are no part of one are ignored.
-pub fn named(files: &[PathBuf], options: &LoadOptions) -> Result<Vec<Selection>> {
+pub fn named(files: &[PathBuf], options: &LoadOptions) -> Result<Vec<Touched>> {
     touched(&files.iter().map(|file| paths::absolute(file)).collect::<Vec<_>>(), options, None)
 }
 
 /// The migrations that were added or changed since the branch left `reference`.
 pub fn since(project: &mut Project, reference: &str) -> Result<BTreeSet<usize>> {
-    let files = Repository::around(&project.folder)?.changed_since(reference, std::slice::from_ref(&project.folder))?;
+    let (repository, links) = (Repository::around(&project.folder)?, Links::of(project));
+    // Git knows a file behind a symbolic link only by its real path.
+    let mut under: Vec<PathBuf> = links.real_paths().filter_map(|path| repository.own_path(path)).collect();
+    under.push(project.folder.clone());
+    let changed = repository.changed_since(reference, &under)?.into_iter();
+    let own_path = |file: PathBuf| if file.starts_with(&project.folder) { file } else { links.own_path(&file) };
+    let files: Vec<PathBuf> = changed.map(own_path).collect();
     changed_migrations(project, &files, View::OnDisk)
 }
 
@@ -37,10 +58,10 @@ pub(super) fn load_if_meant(location: &Location, options: &LoadOptions) -> Resul
     let name = project.folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let declared = project.layout != Layout::Numbered || project.config.migrations.is_some() || name.contains("migrat");
     let beside_another = location.configured.as_ref().is_some_and(|root| *root != project.root);
-    Ok((declared || !beside_another && !OTHER_PURPOSES.iter().any(|word| name.contains(word))).then_some(project))
+    Ok((declared || !beside_another && !paths::mentions(&name, &OTHER_PURPOSES)).then_some(project))
 }
 
-fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Repository>) -> Result<Vec<Selection>> {
+fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Repository>) -> Result<Vec<Touched>> {
     let mut projects: BTreeMap<PathBuf, (Project, Vec<PathBuf>)> = BTreeMap::new();
     for (location, files) in by_location(files) {
         let overlay = staged_in.map(|repository| repository.staged_overlay(&location.paths_that_matter()));
@@ -52,14 +73,14 @@ fn touched(files: &[PathBuf], options: &LoadOptions, staged_in: Option<&Reposito
     let view = if staged_in.is_some() { View::Staged } else { View::OnDisk };
     let mut touched = Vec::new();
     for (mut project, mut files) in projects.into_values() {
-        let cautions = cautions(&project, &files);
+        let named = files.clone();
         files.retain(|file| file.starts_with(&project.folder) || is_configuration(file));
-        if !files.is_empty() || !cautions.is_empty() {
+        if !files.is_empty() || project.problems.iter().any(|problem| is_in(&project, problem, &named)) {
             if view == View::OnDisk {
                 files.extend(staged_deletions(&project));
             }
             let migrations = changed_migrations(&mut project, &files, view)?;
-            touched.push(Selection { project, migrations, cautions });
+            touched.push(Touched { selection: Selection { project, migrations }, files: named });
         }
     }
     Ok(touched)
@@ -94,15 +115,9 @@ fn load_with(
     Ok(Some((project, own_files)))
 }
 
-/// The problems in some files that fail nothing, although the migration tool may skip a file or choke on it.
-fn cautions(project: &Project, files: &[PathBuf]) -> Vec<String> {
-    let lesser =
-        project.problems.iter().filter(|it| (Severity::Warning..project.config.fail_on()).contains(&it.severity));
-    let is_named = |problem: &&Finding| {
-        let path = project.path_of(&problem.place.file);
-        files.iter().any(|file| file.starts_with(&path))
-    };
-    lesser.filter(is_named).map(open::in_brief).collect()
+fn is_in(project: &Project, problem: &Finding, files: &[PathBuf]) -> bool {
+    let path = project.path_of(&problem.place.file);
+    files.iter().any(|file| file.starts_with(&path))
 }
 
 /// Hook managers name no deleted file, yet `uncommit` deletes one. Named files need no git, so its failure is none.
@@ -142,13 +157,14 @@ fn changed_migrations(project: &mut Project, files: &[PathBuf], view: View) -> R
         && let Some((branch, changed)) = repository.published_and_changed(&sealed, view)?
     {
         for file in changed {
-            project.add_problem(PUBLISHED_CHANGED.at(
+            let problem = project.graded(PUBLISHED_CHANGED.at(
                 Place::start_of(paths::relative(&project.root, &file)),
                 format!(
                     "This committed migration is already on {branch}; databases that ran it will never see a change"
                 ),
                 format!("Restore it from {branch}, and put the change in the current migration."),
             ));
+            project.problems.extend(problem);
         }
     }
     Ok(files.iter().filter_map(|file| project.index_of(file)).collect())

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::open;
+use super::passwords::without_passwords;
 use crate::connect::Session;
 use crate::diagnostic::Severity;
 use crate::error::Result;
@@ -69,8 +70,8 @@ pub fn run(context: Context, folder: &Path, options: &LoadOptions) -> Diagnosis 
 }
 
 impl Diagnosis {
-    fn add(&mut self, subject: &'static str, status: Status, message: impl Into<String>) {
-        self.checks.push(Check { subject, status, message: message.into() });
+    fn add(&mut self, subject: &'static str, status: Status, message: impl AsRef<str>) {
+        self.checks.push(Check { subject, status, message: without_passwords(message.as_ref()) });
     }
 
     fn examine_project(&mut self, project: &Project) {
@@ -105,7 +106,7 @@ impl Diagnosis {
             let (status, message) = match is_superuser {
                 Ok(answer) if answer == "on" => (
                     Status::Note,
-                    "Its role is a superuser. The role is the real boundary, so use a restricted one.".into(),
+                    "Its role is a superuser. The role is the real boundary, so use a restricted one.".to_owned(),
                 ),
                 Ok(_) => (Status::Ok, "reachable".into()),
                 Err(error) => (Status::Note, error.message),

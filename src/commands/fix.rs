@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::cache::Cache;
 use crate::error::{Error, ErrorCode, Result};
 use crate::fix::{self, Confidence, FileRewrite, Rewrite, Style, Suggestion};
-use crate::project::{Layout, Project, write_back};
+use crate::project::{self, Layout, Project, write_back};
 use crate::runner::{self, Context, ProofVerdict};
 
 const UNDO_HINT: &str = "With IF NOT EXISTS, a later edit never reaches a database that ran the earlier text; \
@@ -99,7 +99,8 @@ pub fn verified(context: Context, project: &Project, index: usize, style: Style)
 /// Refuses early what `write` would refuse, before any time goes into a proof.
 pub fn check_writable(project: &Project, index: usize) -> Result<()> {
     let migration = &project.migrations[index];
-    if migration.committed {
+    // Under another project, a sealed file is a mere draft.
+    if migration.committed || project::is_in_committed(&project.path_of(&migration.file)) {
         let message = format!(
             "{} is sealed by its hash, so it is never written. Run `graphile-migrate uncommit`, fix the current \
              migration, and commit again.",

@@ -54,8 +54,7 @@ fn denial(event: &Event, env: &Environment) -> Option<String> {
 
 /// Why a file may not be edited, if it may not.
 fn objection(path: &Path) -> Option<String> {
-    let resolved = paths::resolved(path);
-    (project::is_in_committed(path) || project::is_in_committed(&resolved)).then(|| {
+    project::is_in_committed(path).then(|| {
         format!(
             "{} is in Graphile Migrate's committed/ folder. Files there are sealed by a hash, and only \
              `graphile-migrate commit` writes them. Put the change in the current migration. To amend the last \

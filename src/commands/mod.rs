@@ -10,5 +10,6 @@ pub mod impact;
 pub mod inspect;
 pub mod install;
 pub mod open;
+pub mod passwords;
 pub mod test;
 pub mod validate;

@@ -27,8 +27,6 @@ pub enum Choice {
 pub struct Selection {
     pub project: Project,
     pub migrations: BTreeSet<usize>,
-    /// What is amiss in the files that were named, without failing them.
-    pub cautions: Vec<String>,
 }
 
 /// The project that a folder is, or is in.
@@ -96,7 +94,7 @@ pub fn several(folder: Option<&Path>, paths: &[PathBuf], options: &LoadOptions) 
             Some((index, migrations)) => drop(migrations.insert(index)),
             None => {
                 let (project, index) = migration(folder, &Choice::Path(path.clone()), options)?;
-                selections.push(Selection { project, migrations: BTreeSet::from([index]), cautions: Vec::new() });
+                selections.push(Selection { project, migrations: BTreeSet::from([index]) });
             }
         }
     }

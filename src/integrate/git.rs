@@ -34,6 +34,11 @@ impl Repository {
         Ok(Self { top: top_level(&path).ok_or_else(missing)? })
     }
 
+    /// A path that has no links in it, as it is reached from `top`. `None` if it lies outside the repository.
+    pub fn own_path(&self, real: &Path) -> Option<PathBuf> {
+        Some(self.top.join(real.strip_prefix(self.top.canonicalize().ok()?).ok()?))
+    }
+
     /// The files that the next commit adds, changes or deletes, under some paths or, with none, anywhere.
     pub fn staged(&self, under: &[PathBuf]) -> Result<Vec<PathBuf>> {
         self.list(&["diff", "--cached", "--name-only", "--no-renames", "-z"], under)
@@ -56,7 +61,9 @@ impl Repository {
             let fields: Vec<&[u8]> = record.splitn(9, |&byte| byte == b' ').collect();
             match fields[..] {
                 // A configuration that is not in git yet still says how to read the migrations.
-                [b"?", ..] if record.ends_with(b".sql") => drop(overlay.insert(self.path(&record[2..]), None)),
+                [b"?", ..] if record.to_ascii_lowercase().ends_with(b".sql") => {
+                    drop(overlay.insert(self.path(&record[2..]), None))
+                }
                 [b"1", [_, b'A'], .., name] => drop(overlay.insert(self.path(name), None)),
                 [b"1", [_, on_disk], _, _, mode, _, _, blob, name]
                     if *on_disk != b'.' && REGULAR_FILE_MODES.contains(&mode) =>
@@ -76,7 +83,7 @@ impl Repository {
         let mut changed = self.list(&["diff", "--name-only", "--no-renames", "-z", &commit], &under)?;
         changed.extend(self.list(&["ls-files", "--others", "-z"], &under)?);
         changed.retain(|path| paths::sql_stem(&path.to_string_lossy()).is_some());
-        changed.into_iter().map(|path| Ok((path.clone(), self.file_at(&commit, &path)?.map(Into::into)))).collect()
+        Ok(changed.into_iter().map(|path| (path.clone(), self.file_at(&commit, &path).map(Into::into))).collect())
     }
 
     /// The upstream default branch, and those of `files` that this branch took from it and has changed or deleted.
@@ -95,9 +102,9 @@ impl Repository {
     }
 
     /// A file's bytes at a commit, if it is there.
-    pub fn file_at(&self, reference: &str, path: &Path) -> Result<Option<Vec<u8>>> {
-        let object = format!("{}:{}", self.commit(reference)?, paths::relative(&self.top, path));
-        Ok(self.run(&["cat-file", "blob", &object], &[]).ok())
+    fn file_at(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
+        let object = format!("{commit}:{}", paths::relative(&self.top, path));
+        self.run(&["cat-file", "blob", &object], &[]).ok()
     }
 
     /// Where git looks for hooks, which `core.hooksPath` can change.

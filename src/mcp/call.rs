@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::reply::{Fit, Reply};
 use super::{Server, Shared};
 use crate::commands::open::{self, Choice};
+use crate::commands::passwords::without_passwords;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, paths};
 use crate::runner::Context;
@@ -33,7 +34,7 @@ impl Server {
         request: RequestContext<RoleServer>,
         work: impl FnOnce(&Call) -> Result<T> + Send + 'static,
     ) -> std::result::Result<Json<Reply<T>>, String> {
-        self.work(request, |call| Reply::new(work(call)?, call.notices.take())).await.map(Json)
+        self.work(request, |call| Reply::new(work(call)?, &call.notices.borrow())).await.map(Json)
     }
 
     /// As `call`, for a result that is no tool's reply.
@@ -55,7 +56,10 @@ impl Server {
             outcome = &mut done => outcome,
         };
         let failed = |cause| Error::new(ErrorCode::Internal, format!("pgtwice failed: {cause}"));
-        outcome.map_err(failed).flatten().map_err(|error| format!("{error}\n{}", next_step(error.code)))
+        outcome
+            .map_err(failed)
+            .flatten()
+            .map_err(|error| format!("{}\n{}", without_passwords(&error.message), next_step(error.code)))
     }
 }
 

@@ -45,7 +45,7 @@ struct Fitted<T> {
 }
 
 impl<T: Fit> Reply<T> {
-    pub fn new(mut result: T, notices: Vec<String>) -> Result<Self> {
+    pub fn new(mut result: T, notices: &[String]) -> Result<Self> {
         let original = to_json(&result)?;
         let mut fitted = Fitted { truncated: false, totals: BTreeMap::new(), result: Value::Null };
         if size(&original) <= BUDGET_BYTES {

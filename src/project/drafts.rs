@@ -16,11 +16,12 @@ impl Project {
             self.migrations.pop();
             self.graphile.current_is_folder = false;
         } else if !self.history_known {
-            self.layout = plain::layout_of_lone(&text.file.text);
+            self.layout = plain::marked_layout(&text.file.text).unwrap_or_default();
         }
         self.reader.files.overlay.insert(self.path_of(name), Some(bytes.into()));
         let migration = self.assemble(&text)?;
         self.migrations.push(migration);
+        self.grade_problems();
         Ok(self.migrations.len() - 1)
     }
 
@@ -47,6 +48,7 @@ impl Project {
         } else {
             self.assemble(&self.reader.files.read(&path)?)?
         };
+        self.grade_problems();
         if !was_stranded && psql::holds_copy(self.migrations[index].script.text()) {
             return Err(Error::new(ErrorCode::Refused, "psql could not run `COPY … FROM stdin` where it now stands."));
         }

@@ -16,6 +16,10 @@ impl Links {
         Self(parts.filter_map(|path| Some((path.canonicalize().ok()?, path))).collect())
     }
 
+    pub fn real_paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(real, _)| real.as_path())
+    }
+
     /// The project's own path for a file. Any other file keeps its path.
     pub fn own_path(&self, path: &Path) -> PathBuf {
         let resolved = paths::resolved(path);

@@ -129,19 +129,11 @@ fn read_migrations(mut project: Project, gmrc: &Gmrc) -> Result<Project> {
     let script = |name: &Option<String>| name.as_ref().map(|name| project.read_script(&project.root.join(name)));
     (project.setup, project.seed) =
         (script(&project.config.scratch.setup).transpose()?, script(&project.config.scratch.seed).transpose()?);
-    for problem in std::mem::take(&mut project.problems) {
-        project.add_problem(problem);
-    }
+    project.grade_problems();
     Ok(project)
 }
 
 impl Project {
-    /// Adds it at the level that `[rules]` gives its kind.
-    pub fn add_problem(&mut self, problem: Finding) {
-        let level = self.rule_levels.get(&problem.issue).copied().unwrap_or(Some(problem.severity));
-        self.problems.extend(level.map(|severity| Finding { severity, ..problem }));
-    }
-
     /// Any SQL file, such as a seed, with the project's placeholders replaced.
     pub fn read_script(&self, path: &Path) -> Result<Script> {
         self.script_of(&self.reader.files.read(&paths::absolute(path))?)

@@ -15,11 +15,15 @@ impl Project {
 
     /// All the SQL that the project holds.
     pub fn scripts(&self) -> impl Iterator<Item = &Script> {
-        let hooks = self.hooks.iter().filter_map(|hook| match &hook.action {
+        let migrations = self.migrations.iter().map(|migration| &migration.script);
+        migrations.chain(self.sql_hooks()).chain(&self.setup).chain(&self.seed)
+    }
+
+    pub fn sql_hooks(&self) -> impl Iterator<Item = &Script> {
+        self.hooks.iter().filter_map(|hook| match &hook.action {
             HookAction::Sql(script) => Some(script),
             HookAction::Command { .. } => None,
-        });
-        self.migrations.iter().map(|migration| &migration.script).chain(hooks).chain(&self.setup).chain(&self.seed)
+        })
     }
 
     /// The index of the current migration.

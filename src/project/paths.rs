@@ -44,6 +44,11 @@ pub fn sql_stem(name: &str) -> Option<&str> {
     extension.eq_ignore_ascii_case("sql").then_some(stem)
 }
 
+/// Whether a word of a name starts with one of the stems, which are in lower case.
+pub fn mentions(name: &str, stems: &[&str]) -> bool {
+    name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| stems.iter().any(|stem| word.starts_with(stem)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

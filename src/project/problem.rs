@@ -4,8 +4,8 @@ use std::path::Path;
 
 use encoding_rs::UTF_8;
 
-use super::Layout;
 use super::files::{Files, Text};
+use super::{Layout, Project};
 use crate::diagnostic::{Finding, Place, Severity};
 
 #[derive(Debug, Clone, Copy)]
@@ -29,8 +29,10 @@ pub const IGNORED_FILE: Kind = warning("ignored_file", "The migration tool silen
 pub const FILE_ENCODING: Kind = warning("file_encoding", "A file is not plain UTF-8");
 pub const UNKNOWN_PLACEHOLDER: Kind =
     warning("unknown_placeholder", "The current migration uses a placeholder that no configuration defines");
+pub const UNKNOWN_HISTORY: Kind =
+    warning("unknown_history", "SQL that runs earlier does not parse, so a migration's history is unknown");
 
-pub const ALL: [Kind; 12] = [
+pub const ALL: [Kind; 13] = [
     INVALID_HASH,
     BROKEN_CHAIN,
     INVALID_FILE,
@@ -43,6 +45,7 @@ pub const ALL: [Kind; 12] = [
     IGNORED_FILE,
     FILE_ENCODING,
     UNKNOWN_PLACEHOLDER,
+    UNKNOWN_HISTORY,
 ];
 
 const fn error(id: &'static str, summary: &'static str) -> Kind {
@@ -91,4 +94,16 @@ pub(super) fn of_encoding(text: &Text, layout: Layout) -> Option<Finding> {
             .to_owned(),
     };
     Some(FILE_ENCODING.at(Place::start_of(&file.name), message, "Save the file as UTF-8 without a byte order mark."))
+}
+
+impl Project {
+    /// A problem at the level that `[rules]` gives its kind. `None` if that is off.
+    pub fn graded(&self, problem: Finding) -> Option<Finding> {
+        let level = self.rule_levels.get(&problem.issue).copied().unwrap_or(Some(problem.severity));
+        level.map(|severity| Finding { severity, ..problem })
+    }
+
+    pub(super) fn grade_problems(&mut self) {
+        self.problems = std::mem::take(&mut self.problems).into_iter().filter_map(|it| self.graded(it)).collect();
+    }
 }

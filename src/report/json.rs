@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::commands::passwords::without_passwords;
 use crate::error::Error;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -16,8 +17,8 @@ pub struct Success<T> {
 }
 
 impl<T> Success<T> {
-    pub fn new(data: T, notices: Vec<String>) -> Self {
-        Self { success: true, data, notices }
+    pub fn new(data: T, notices: &[String]) -> Self {
+        Self { success: true, data, notices: notices.iter().map(|notice| without_passwords(notice)).collect() }
     }
 }
 

@@ -14,6 +14,9 @@ pub struct Analysis {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub performance: Option<Performance>,
     pub best_practices: BestPractices,
+    /// SQL that runs earlier has a syntax error, so this was judged as if anything might exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub history_has_gap: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

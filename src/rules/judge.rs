@@ -21,6 +21,7 @@ pub fn judge(
     let migration = &project.migrations[index];
     let mut analysis =
         Analysis { safety: Some(Safety::default()), performance: Some(Performance::default()), ..Analysis::default() };
+    analysis.history_has_gap = project.history_known && model.open;
     let statements = match parsed {
         Ok(statements) => statements,
         Err(error) => {

@@ -47,15 +47,22 @@ fn of_object(item: &SchemaChange) -> Discrepancy {
     };
     let detail =
         sentence.split_once(&key.to_string()).map_or("", |(_, rest)| rest.trim_start_matches([':', ' ', '\n']));
-    let is_order = key.kind == Kind::Table && is_only_order(item);
-    let detail = if is_order { format!("its columns are in another order\n{detail}") } else { detail.to_owned() };
+    let detail = column_orders(item).unwrap_or_else(|| detail.to_owned());
     Discrepancy { status, kind: key.kind.label(), name: key.name.clone(), on: key.parent.clone(), detail }
 }
 
-fn is_only_order(item: &SchemaChange) -> bool {
-    let Change::Changed { before, after } = item.change else { return false };
-    (&before.options, &before.privileges, &before.comment, &before.owner)
-        == (&after.options, &after.privileges, &after.comment, &after.owner)
+/// For a table that differs in nothing else. Columns that only one side has are discrepancies of their own.
+fn column_orders(item: &SchemaChange) -> Option<String> {
+    let Change::Changed { before, after } = item.change else { return None };
+    let is_only_order = (&before.options, &before.privileges, &before.comment, &before.owner)
+        == (&after.options, &after.privileges, &after.comment, &after.owner);
+    let shared = |own: &str, other: &str| {
+        own.lines().filter(|&column| other.lines().any(|it| it == column)).collect::<Vec<_>>().join(", ")
+    };
+    (item.key.kind == Kind::Table && is_only_order).then(|| {
+        let (expected, actual) = (&before.definition, &after.definition);
+        format!("its columns are in another order\n- {}\n+ {}", shared(expected, actual), shared(actual, expected))
+    })
 }
 
 fn of_data(change: &DataChange) -> Discrepancy {

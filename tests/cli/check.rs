@@ -120,3 +120,19 @@ fn git_must_know_the_folder_and_the_reference() {
     Sandbox::graphile(&[], "").run(&["check"]).exits(2).says("not in a git repository");
     published().run(&["validate-all", "--since=--output=x"]).exits(2).says("does not know the commit");
 }
+
+#[test]
+fn only_a_whole_word_sets_a_folder_aside() {
+    for (name, code) in [("latest/1.sql", 1), ("subscriptions/1.sql", 1), ("dev_seeds/1.sql", 0)] {
+        Sandbox::with(&[(name, BROKEN)]).run(&["check", name]).exits(code);
+    }
+}
+
+#[test]
+fn a_file_that_is_not_staged_is_hidden_in_any_letter_case() {
+    let sandbox = Sandbox::with(&[("migrations/1.sql", "")]);
+    sandbox.commit_all();
+    stage(&sandbox, "migrations/3.sql", GUARDED);
+    sandbox.write("migrations/2.SQL", "oops");
+    sandbox.run(&["check"]).exits(0).prints_nothing();
+}

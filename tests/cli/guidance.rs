@@ -1,5 +1,6 @@
 //! A newcomer's slips, each answered with what to do next.
 
+use crate::client::Client;
 use crate::support::{Sandbox, each};
 
 #[test]
@@ -59,4 +60,46 @@ fn a_table_that_the_rerun_fills_again_is_not_called_empty() {
     assert_eq!(each(&Sandbox::graphile(&[], refilled).data(&["test"])["issues"], "issue"), [""; 0]);
     let column = "alter table k drop if exists n; alter table k add n int default 1;";
     Sandbox::graphile(&[refilled], column).run(&["test"]).exits(0).says("loses what was written to it");
+}
+
+#[test]
+fn a_history_that_does_not_parse_is_mentioned_once() {
+    let sandbox = Sandbox::with(&[("migrations/1.sql", "\ncreat table t ();"), ("migrations/2.sql", "select 1;")]);
+    // The second time, the analysis is cached.
+    for _ in 0..2 {
+        let problems = &sandbox.data(&["analyze"])["problems"];
+        let facts = ["issue", "file", "line"].map(|field| each(problems, field).concat());
+        assert_eq!(facts, ["unknown_history", "migrations/1.sql", "2"]);
+    }
+    sandbox.run(&["check", "migrations/2.sql"]).exits(0).says("unexpected token 'creat'");
+    assert_eq!(each(&sandbox.data(&["validate-all"])["problems"], "issue"), [""; 0]);
+
+    let sandbox = Sandbox::graphile(&[], "select 1;");
+    sandbox.write(".gmrc", "{afterReset: 'reset.sql'}");
+    sandbox.write("migrations/reset.sql", "oops");
+    assert_eq!(each(&sandbox.data(&["validate-all"])["problems"], "file"), ["migrations/reset.sql"]);
+}
+
+#[test]
+fn the_level_of_a_problem_holds_for_a_draft() {
+    let sandbox = Sandbox::graphile(&[], "");
+    sandbox.write("pgtwice.toml", "rules.unknown_placeholder = 'error'");
+    let ran = sandbox.run_with_input(&["analyze", "-"], "create schema if not exists \":TYPO\";");
+    ran.exits(1).says("error[unknown_placeholder]");
+}
+
+#[test]
+fn a_connection_string_in_the_wrong_place_comes_back_without_its_password() {
+    let sandbox = Sandbox::with(&[("migrations/1.sql", "select 1;")]);
+    for url in ["postgres://ada:hunter2@db/app", "host=db password=hunter2"] {
+        for args in
+            [&["check", url][..], &["check", url, "--format=json"], &["doctor", "--project", url], &["test", url]]
+        {
+            let ran = sandbox.run(args).says("***");
+            assert!(!format!("{ran:?}").contains("hunter2"), "{ran:?}");
+        }
+    }
+    sandbox.write("pgtwice.toml", "layout = 'postgres://ada:hunter2@db/app'");
+    let error = Client::start(&sandbox).error("analyze_migration_safety", serde_json::json!({}));
+    assert!(error.contains("ada:***@db"), "{error}");
 }

@@ -72,10 +72,33 @@ fn goose_splits_at_line_ends_outside_its_markers() {
 
 #[test]
 fn a_down_half_never_runs() {
-    for down in ["-- migrate:down", "-- +migrate Down", "-- Down Migration", "---- create above / drop below ----"] {
-        let text = format!("select 1;\r\n-- down migration is below\r\n{down}\r\ndrop table t;");
-        let project = load(&Sandbox::with(&[("migrations/1_a.sql", &text)]));
-        assert_eq!(queries(&project).0, ["select 1;\r\n-- down migration is below"]);
+    for (up, down) in [
+        ("-- migrate:up", "-- migrate:down"),
+        ("-- +migrate Up", "-- +migrate Down"),
+        ("-- Up Migration", "-- Down Migration"),
+        ("-- tern", "---- create above / drop below ----"),
+    ] {
+        let half = format!("{up}\r\nselect 1;\r\n-- down migration is below");
+        let project = load(&Sandbox::with(&[("migrations/1_a.sql", &format!("{half}\r\n{down}\r\ndrop table t;"))]));
+        assert_eq!(queries(&project).0, [half]);
+    }
+}
+
+#[test]
+fn a_marker_that_the_tool_does_not_know_hides_nothing() {
+    for (name, text) in [
+        ("migrations/1.sql", "select 1;\n-- Down migration\ndrop table t;"),
+        ("migrations/1.sql", "-- migrate:up\n-- Down migration\ndrop table t;"),
+        ("migrations/1.sql", "COPY t (a) FROM stdin;\n-- migrate:down\n-- +goose Down\n\\.\ndrop table t;"),
+        ("migrations/V1__a.sql", "-- Up Migration\n-- Down Migration\ndrop table t;"),
+        ("migrations/1_a/migration.sql", "-- Up Migration\n-- Down Migration\ndrop table t;"),
+        ("supabase/migrations/1_a.sql", "-- Up Migration\n-- Down Migration\ndrop table t;"),
+    ] {
+        assert!(queries(&load(&Sandbox::with(&[(name, text)]))).0.concat().ends_with("drop table t;"), "{text}");
+    }
+    for up in ["-- +goose Up", "-- migrate:up"] {
+        let text = format!("{up}\n-- no-transaction\nvacuum;");
+        Sandbox::with(&[("migrations/1.sql", &text)]).run(&["analyze"]).exits(1).says("statement_in_transaction");
     }
 }
 

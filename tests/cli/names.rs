@@ -21,6 +21,8 @@ fn a_migration_that_is_misnamed_is_not_passed_over_in_silence() {
         ("migrations/1_a.sql", "migrations/2_b.sql.txt", false),
         ("migrations/1_a.sql", "migrations/2_b.psql", false),
         ("migrations/1_a.sql", "migrations/v2_b.sql", false),
+        ("migrations/1_a.sql", "migrations/b.sql", false),
+        ("migrations/1_a.sql", "migrations/add_roles.sql", false),
         ("migrations/V1__a.sql", "migrations/V2_b.sql", false),
         ("migrations/V1__a.sql", "migrations/2_b.sql", false),
         ("migrations/1_a/migration.sql", "migrations/2_b/Migration.SQL", true),
@@ -38,8 +40,17 @@ fn a_migration_that_is_misnamed_is_not_passed_over_in_silence() {
 
 #[test]
 fn sql_that_is_no_migration_raises_no_alarm() {
-    let names = ["V1__a.sql", "U1__a.sql", "afterMigrate.sql", "views.sql", "V1__a.sql.conf"];
-    let sandbox = Sandbox::empty();
+    let names = [
+        "V1__a.sql",
+        "U1__a.sql",
+        "afterMigrate.sql",
+        "views.sql",
+        "V1__a.sql.conf",
+        "schema.sql",
+        "dev_seeds.sql",
+        "auth.sql",
+    ];
+    let sandbox = Sandbox::with(&[("pgtwice.toml", "scratch.setup = 'Migrations/auth.sql'")]);
     names.iter().for_each(|name| sandbox.write(format!("Migrations/{name}"), ""));
     let data = sandbox.data(&["validate-all"]);
     assert_eq!((each(&data["migrations"], "passed"), each(&data["problems"], "issue")), (vec!["true".into()], vec![]));
@@ -83,5 +94,15 @@ fn a_migration_behind_a_link_is_judged_as_itself() {
         sandbox.write(real, GUARDED);
         sandbox.run(&["check"]).exits(1).says("non_idempotent_table_creation");
         sandbox.run(&["check", real]).exits(0).prints_nothing();
+        assert_eq!(sandbox.data(&["validate-all", "--since", "HEAD"])["summary"]["counted"], 1);
     }
+}
+
+#[test]
+fn a_sealed_file_is_not_written_under_any_project() {
+    let sandbox = Sandbox::graphile(&[BROKEN], "");
+    sandbox.write("other/1.sql", "");
+    let sealed = "migrations/committed/000001.sql";
+    sandbox.run(&["fix", "--write", "--no-verify", "--project", "other", sealed]).exits(2).says("sealed");
+    assert!(sandbox.read(sealed).contains(BROKEN));
 }

@@ -69,6 +69,15 @@ fn each_missing_extra_or_different_object_is_named() {
 }
 
 #[test]
+fn the_order_of_columns_is_told_apart_from_missing_and_extra_ones() {
+    let real = Real::with("create table t (id int, a int, b int, lost int);");
+    real.sql("alter table t drop a, drop lost, add a int, add stray int");
+    let differences = &drift(&real)["differences"];
+    assert_eq!(headlines(differences), ["different table public.t", "missing column lost", "extra column stray"]);
+    assert_eq!(differences[0]["detail"], "its columns are in another order\n- id, a, b\n+ id, b, a");
+}
+
+#[test]
 fn owners_and_other_programs_are_no_drift() {
     let schema = format!("{SCHEMA} grant select on v to deployer;");
     let real = Real::empty(Sandbox::with(&[("migrations/001_schema.sql", &schema)]));

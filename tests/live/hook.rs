@@ -28,6 +28,9 @@ fn commands_are_denied_and_logged_only_in_a_project_with_targets() {
     let log = run(&sandbox, &["db", "log", "--project", "db", "--format", "json"], "");
     assert_eq!(each(&log.data()["entries"], "event"), ["denied"; 2]);
     assert!(!log.stdout.contains("hunter2") && !log.stdout.contains("secret"));
+
+    sandbox.write("db/pgtwice.toml", format!("mistyped = 1\n{TARGETS}"));
+    assert!(bash(write).is_some());
 }
 
 #[test]

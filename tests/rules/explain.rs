@@ -34,5 +34,6 @@ fn a_page_has_the_reason_and_both_examples() {
         .says("Reported:")
         .says("create index concurrently");
     sandbox.run(&["explain", "invalid_hash"]).exits(0).says("does not match its hash");
+    sandbox.run(&["explain", "database_drift"]).exits(0).says("A real database differs");
     sandbox.run(&["explain", "tabel_drop"]).exits(2).says("Did you mean `table_drop`?");
 }

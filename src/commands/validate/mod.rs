@@ -134,8 +134,9 @@ fn analyzed(project: &Project, request: &Request, cache: &Cache) -> Validation {
         MigrationReport { file, committed, counts, passed: true, analysis, test: None, issues: Vec::new() }
     };
     let analyses = sql::with_threads(request.threads, || analyze::analyses(project, &wanted, cache));
+    let gap = analyses.iter().any(|it| it.history_has_gap).then(|| analyze::history_gap(project, &wanted)).flatten();
     let migrations = wanted.iter().zip(analyses).map(report).collect();
-    Validation { problems: project.problems.clone(), migrations, ..Validation::default() }
+    Validation { problems: project.problems.iter().cloned().chain(gap).collect(), migrations, ..Validation::default() }
 }
 
 impl Request {

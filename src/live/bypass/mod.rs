@@ -161,6 +161,7 @@ mod tests {
             (Bypass::RawSql, "psql --command='select app.wipe()'"),
             (Bypass::RawSql, "psql -c 'explain analyze delete from t'"),
             (Bypass::RawSql, r"psql -c '\copy t from x.csv'"),
+            (Bypass::RawSql, r"psql -c '\lo_unlink 7'"),
             (Bypass::RawSql, "psql -f fix.sql"),
             (Bypass::RawSql, "psql app < fix.sql"),
             (Bypass::RawSql, "cat fix.sql |\n psql"),

@@ -44,7 +44,9 @@ pub fn may_write(arguments: &[String], input: &Input) -> bool {
 fn only_reads(script: &str) -> bool {
     let is_harmless = |line: &&str| {
         let line = line.trim();
-        line.matches('\\').count() == 1 && HARMLESS_META_COMMANDS.iter().any(|command| line.starts_with(command))
+        line.matches('\\').count() == 1
+            && !line.starts_with("\\lo_")
+            && HARMLESS_META_COMMANDS.iter().any(|command| line.starts_with(command))
     };
     let text = script.lines().filter(|line| !is_harmless(line)).collect::<Vec<_>>().join("\n");
     sql::split(&text).is_ok_and(|spans| spans.into_iter().all(|span| is_plain_query(&text[span])))

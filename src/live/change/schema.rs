@@ -2,6 +2,7 @@
 
 use super::Proposal;
 use super::plan::{Action, State, Undo};
+use super::rows::Tally;
 use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
@@ -87,6 +88,7 @@ pub fn apply(
     (approved, undo): (&[String], Option<String>),
 ) -> Result<(Snapshot, Option<Undo>)> {
     calls::check(session, &admitted.mentions, Access::Write)?;
+    let tally = Tally::read(session)?;
     admitted.statements.iter().try_for_each(|statement| parameters::execute(session, statement, &[]).map(drop))?;
     let after = schema_within(session)?;
     let made = outline(before, &after);
@@ -94,6 +96,10 @@ pub fn apply(
         return Err(refused(format!("its effect is not the one that was rehearsed: only one of them {odd}")));
     }
     let Some(sql) = undo else { return Ok((after, None)) };
+    // The rehearsal had no rows, so a function that is called for each row never ran there.
+    if let Some(table) = tally.first_written(session)? {
+        return Err(refused(format!("it was planned as reversible, but something that it calls writes to {table}")));
+    }
     session.execute("savepoint proof")?;
     let is_restored = session.send(&sql)?.error.is_none()
         && catalog::diff(before, &schema_within(session)?).schema.iter().all(runner::may_be_respelling);

@@ -18,7 +18,7 @@ pub use gmrc::{GMRC_FILES, Gmrc};
 pub use minifier::minifier_rejection;
 
 use super::files::Files;
-use super::{Migration, Project, limits, problem};
+use super::{Migration, Project, limits, paths, problem};
 use crate::error::Result;
 use crate::sql::Script;
 
@@ -34,11 +34,13 @@ pub fn is_migrations_folder(files: &Files, folder: &Path) -> bool {
     files.is_file(&folder.join("current.sql")) || holds_sealed().unwrap_or(false)
 }
 
-/// Whether a path is that of a file in a project's `committed/`, whether or not it exists.
+/// Whether a path is that of a file in a project's `committed/`, or links to one, whether or not it exists.
 pub fn is_in_committed(path: &Path) -> bool {
-    let folder = path.parent().filter(|parent| parent.ends_with("committed")).and_then(Path::parent);
-    path.extension().is_some_and(|extension| extension == "sql")
-        && folder.is_some_and(|folder| is_migrations_folder(&Files::default(), folder))
+    [path, &paths::resolved(path)].into_iter().any(|path| {
+        let folder = path.parent().filter(|parent| parent.ends_with("committed")).and_then(Path::parent);
+        path.extension().is_some_and(|extension| extension == "sql")
+            && folder.is_some_and(|folder| is_migrations_folder(&Files::default(), folder))
+    })
 }
 
 pub fn read(project: &mut Project, gmrc: &Gmrc) -> Result<()> {

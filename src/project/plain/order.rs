@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::diagnostic::{Finding, Place};
+use crate::diagnostic::{Finding, Place, Severity};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::files::Files;
 use crate::project::problem::{self, DUPLICATE_VERSION, IGNORED_FILE, INVALID_FILE, NOT_SQL};
@@ -14,6 +14,35 @@ const DRIZZLE_JOURNAL: &str = "meta/_journal.json";
 const CODE_EXTENSIONS: [&str; 10] = ["go", "js", "cjs", "mjs", "ts", "py", "rb", "java", "kt", "rs"];
 const UP_SUFFIXES: [&str; 4] = [".up", "_up", "-up", ".do"];
 const DOWN_SUFFIXES: [&str; 3] = [".down", ".undo", ".rollback"];
+/// How words start in the names of the files that people keep beside their migrations, and of Flyway's callbacks.
+const COMPANIONS: [&str; 25] = [
+    "schema",
+    "structure",
+    "dump",
+    "snapshot",
+    "baseline",
+    "setup",
+    "init",
+    "reset",
+    "seed",
+    "data",
+    "fixture",
+    "test",
+    "sample",
+    "example",
+    "template",
+    "quer",
+    "view",
+    "function",
+    "trigger",
+    "role",
+    "grant",
+    "down",
+    "rollback",
+    "before",
+    "after",
+];
+const CHANGES: [&str; 5] = ["add_", "create_", "alter_", "drop_", "rename_"];
 /// Flyway searches subfolders too.
 const FLYWAY_DEPTH: usize = 8;
 
@@ -125,6 +154,9 @@ fn versioned(
             if is_sql && leading_numbers(stem.trim_start_matches(['v', 'V'])).is_some() {
                 let fix = "Name it like them: 002_users.sql, or for Flyway V2__users.sql.";
                 problems.push(ignored("its version is not written like those of the other migrations", fix));
+            } else if is_sql && is_meant_to_run(folder, stem) {
+                let fix = "If it is a migration, start its name with a version like those of the others.";
+                problems.push(Finding { severity: Severity::Note, ..ignored("its name has no version", fix) });
             }
             continue;
         };
@@ -141,6 +173,16 @@ fn versioned(
         }
     }
     Ok(found)
+}
+
+/// Whether an SQL file without a version looks like a migration that was not given one.
+fn is_meant_to_run(folder: &Path, stem: &str) -> bool {
+    // Flyway's undo and baseline files, and those that are set aside.
+    let is_special = stem.starts_with(['.', '_']) || stem.strip_prefix(['U', 'B']).and_then(leading_numbers).is_some();
+    let is_change = CHANGES.iter().any(|verb| stem.starts_with(verb));
+    paths::mentions(&folder.file_name().unwrap_or_default().to_string_lossy(), &["migrat"])
+        && !is_special
+        && (is_change || !paths::mentions(stem, &COMPANIONS))
 }
 
 /// `_down` can end a description, as in `7_mark_down.sql`, so it counts only beside an up file of its version.

@@ -5,21 +5,34 @@ use std::sync::Arc;
 use crate::project::Layout;
 use crate::sql::{Script, SourceFile};
 
-const UP: [&str; 4] = ["+goose up", "migrate:up", "+migrate up", "up migration"];
-const DOWN: [&str; 5] = ["+goose down", "migrate:down", "+migrate down", "down migration", "create above / drop below"];
+/// The markers of a file's up and down halves, for goose, dbmate, sql-migrate and node-pg-migrate.
+const HALVES: [(&str, &str); 4] = [
+    ("+goose up", "+goose down"),
+    ("migrate:up", "migrate:down"),
+    ("+migrate up", "+migrate down"),
+    ("up migration", "down migration"),
+];
+/// tern has no marker for the up half.
+const TERN_DOWN: &str = "create above / drop below";
 const NO_TRANSACTION: [&str; 4] = ["+goose no transaction", "no-transaction", "! no-transaction", "atlas:txmode none"];
 
-/// The file without its down half.
-pub fn up_script(file: &Arc<SourceFile>) -> Script {
+/// The file without its down half. A marker that its tool does not know is a mere comment, and what follows it runs.
+pub fn up_script(file: &Arc<SourceFile>, layout: Layout) -> Script {
+    if !matches!(layout, Layout::Numbered | Layout::Goose | Layout::Dbmate) {
+        return Script::whole(file);
+    }
+    let comments: Vec<(usize, &str)> = line_comments(&file.text).collect();
+    let halves = HALVES.into_iter().find(|(up, _)| comments.iter().any(|(_, comment)| is_any(comment, &[up])));
+    let (up, down) = halves.map_or((None, TERN_DOWN), |(up, down)| (Some(up), down));
     let mut script = Script::empty(file);
     let mut up_since = Some(0);
-    for (start, comment) in line_comments(&file.text) {
+    for (start, comment) in comments {
         match up_since {
-            Some(since) if is_any(comment, &DOWN) => {
+            Some(since) if is_any(comment, &[down]) => {
                 script.push_source(file, since..start);
                 up_since = None;
             }
-            None if is_any(comment, &UP) => up_since = Some(start),
+            None if is_any(comment, up.as_slice()) => up_since = Some(start),
             _ => {}
         }
     }
@@ -29,10 +42,15 @@ pub fn up_script(file: &Arc<SourceFile>) -> Script {
     script
 }
 
-pub fn forbids_transaction(text: &str) -> bool {
+pub fn forbids_transaction(text: &str, layout: Layout) -> bool {
     line_comments(text).any(|(_, comment)| {
-        is_any(comment, &NO_TRANSACTION)
-            || is_any(comment, &UP) && (comment.contains("transaction:false") || comment.contains("notransaction"))
+        let has_option = |up: &str, option: &str| is_any(comment, &[up]) && comment.contains(option);
+        let by_dbmate = || has_option("migrate:up", "transaction:false");
+        match layout {
+            Layout::Goose => is_any(comment, &["+goose no transaction"]),
+            Layout::Dbmate => by_dbmate(),
+            _ => is_any(comment, &NO_TRANSACTION) || by_dbmate() || has_option("+migrate up", "notransaction"),
+        }
     })
 }
 
@@ -42,11 +60,6 @@ pub fn marked_layout(text: &str) -> Option<Layout> {
             .into_iter()
             .find_map(|(marker, layout)| is_any(comment, &[marker]).then_some(layout))
     })
-}
-
-/// For a file outside any project, which has only its text to go by.
-pub fn layout_of_lone(text: &str) -> Layout {
-    marked_layout(text).unwrap_or_default()
 }
 
 /// Whether a comment is one of the markers. Those that are plain words must stand alone.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use effect::{Effect, Sample, TableEffect};
 pub use restoration::Restoration;
-pub use watch::{Capture, Watch};
+pub use watch::{Capture, Tally, Watch};
 
 /// A row: PostgreSQL's text for each column.
 pub type Image = Vec<Option<String>>;

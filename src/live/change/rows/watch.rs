@@ -13,21 +13,26 @@ use crate::live::change::admission::TRACKING_SCHEMA;
 use crate::live::statement::refused;
 use crate::rules::LockMode;
 
-/// Each table's name, and the rows that the session has inserted, updated and deleted there.
+/// Each table's OID and name, and the rows that the session has inserted, updated and deleted there.
 const COUNTS: &str = "
-    select (pg_identify_object('pg_class'::regclass, oid, 0)).identity, inserted, updated, deleted
+    select oid, (pg_identify_object('pg_class'::regclass, oid, 0)).identity, inserted, updated, deleted
     from (select oid, pg_stat_get_xact_tuples_inserted(oid), pg_stat_get_xact_tuples_updated(oid),
             pg_stat_get_xact_tuples_deleted(oid) from pg_class where relkind in ('r', 'm')
               and relpersistence <> 't' offset 0)
       counts (oid, inserted, updated, deleted)
     where inserted + updated + deleted > 0";
 
+/// The tables that exist at some point of a transaction, and the session's counts for them then.
+pub struct Tally {
+    /// The counts also cover earlier transactions that the server has not collected yet.
+    baseline: BTreeMap<u32, [u64; 3]>,
+}
+
 pub struct Watch<'a> {
     pub session: &'a Session,
     /// Sees the rows as they were.
     witness: Session,
-    /// The counts also cover earlier transactions that the server has not collected yet.
-    baseline: BTreeMap<String, [u64; 3]>,
+    tally: Tally,
 }
 
 /// What a transaction has done so far.
@@ -49,11 +54,11 @@ impl<'a> Watch<'a> {
         if session.value("show track_counts")? != "on" {
             return Err(refused("the server has track_counts off, so what a change cascades to cannot be seen"));
         }
-        Ok(Self { session, witness: target.witness(session, cancel)?, baseline: counts(session)? })
+        Ok(Self { session, witness: target.witness(session, cancel)?, tally: Tally::read(session)? })
     }
 
     pub fn capture(&self) -> Result<Capture> {
-        let (catalogs, counts) = self.written()?;
+        let (catalogs, counts) = self.tally.written(self.session)?;
         let mut capture = Capture { counts, ..Capture::default() };
         if capture.counts.iter().any(|count| count.table.starts_with(&format!("{TRACKING_SCHEMA}."))) {
             return Err(refused("it writes to graphile-migrate's tracking tables"));
@@ -81,27 +86,42 @@ impl<'a> Watch<'a> {
 
     /// The rows alone, after SQL of pgtwice's own. The inner error says why they cannot be captured.
     pub fn changed_rows(&self) -> Result<std::result::Result<Vec<TableRows>, String>> {
-        images::read(self.views(), &self.written()?.1, &mut BTreeMap::new())
+        images::read(self.views(), &self.tally.written(self.session)?.1, &mut BTreeMap::new())
     }
 
     fn views(&self) -> Views<'_> {
         Views { before: &self.witness, after: self.session }
     }
+}
+
+impl Tally {
+    pub fn read(session: &Session) -> Result<Self> {
+        let tables = session.rows("select oid from pg_class where relkind in ('r', 'm')")?;
+        let mut baseline: BTreeMap<u32, [u64; 3]> = tables.iter().map(|row| (row.number(0), [0; 3])).collect();
+        baseline.extend(session.rows(COUNTS)?.iter().map(|row| (row.number(0), counts(row))));
+        Ok(Self { baseline })
+    }
+
+    /// One of its tables, other than a system catalog, whose rows have been written since.
+    pub fn first_written(&self, session: &Session) -> Result<Option<String>> {
+        Ok(self.written(session)?.1.into_iter().next().map(|effect| effect.table))
+    }
 
     /// The system catalogs, and the other tables.
-    fn written(&self) -> Result<(Vec<TableEffect>, Vec<TableEffect>)> {
-        let since_start = |(table, now): (String, [u64; 3])| {
-            let before = self.baseline.get(&table).copied().unwrap_or_default();
+    fn written(&self, session: &Session) -> Result<(Vec<TableEffect>, Vec<TableEffect>)> {
+        let since_start = |row: &Row| {
+            let (before, now) = (*self.baseline.get(&row.number(0))?, counts(row));
             let [inserted, updated, deleted] = [0, 1, 2].map(|at| now[at].saturating_sub(before[at]));
+            let table = row.text(1).to_owned();
             (now != before).then_some(TableEffect { table, inserted, updated, deleted, samples: Vec::new() })
         };
-        Ok(counts(self.session)?
-            .into_iter()
-            .filter_map(since_start)
-            .partition(|count| count.table.starts_with("pg_catalog.")))
+        let rows = session.rows(COUNTS)?;
+        let mut written: Vec<TableEffect> = rows.iter().filter_map(since_start).collect();
+        written.sort_by(|one, other| one.table.cmp(&other.table));
+        Ok(written.into_iter().partition(|count| count.table.starts_with("pg_catalog.")))
     }
 }
 
-fn counts(session: &Session) -> Result<BTreeMap<String, [u64; 3]>> {
-    Ok(session.rows(COUNTS)?.iter().map(|row| (row.text(0).to_owned(), [1, 2, 3].map(|at| row.number(at)))).collect())
+fn counts(row: &Row) -> [u64; 3] {
+    [2, 3, 4].map(|at| row.number(at))
 }
