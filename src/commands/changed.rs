@@ -41,13 +41,9 @@ pub fn named(files: &[PathBuf], options: &LoadOptions) -> Result<Vec<Touched>> {
 
 /// The migrations that were added or changed since the branch left `reference`.
 pub fn since(project: &mut Project, reference: &str) -> Result<BTreeSet<usize>> {
-    let (repository, links) = (Repository::around(&project.folder)?, Links::of(project));
-    // Git knows a file behind a symbolic link only by its real path.
-    let mut under: Vec<PathBuf> = links.real_paths().filter_map(|path| repository.own_path(path)).collect();
-    under.push(project.folder.clone());
-    let changed = repository.changed_since(reference, &under)?.into_iter();
-    let own_path = |file: PathBuf| if file.starts_with(&project.folder) { file } else { links.own_path(&file) };
-    let files: Vec<PathBuf> = changed.map(own_path).collect();
+    let links = Links::of(project);
+    let changed = Repository::around(&project.folder)?.changed_since(reference, &links.parts())?;
+    let files: Vec<PathBuf> = changed.iter().map(|file| links.own_path(file)).collect();
     changed_migrations(project, &files, View::OnDisk)
 }
 
@@ -99,8 +95,8 @@ fn load_with(
     let mut own_files = files.to_vec();
     if files.iter().chain(options.overlay.keys()).any(is_foreign) {
         let links = Links::of(&project);
-        own_files.iter_mut().filter(|file| is_foreign(file)).for_each(|file| *file = links.own_path(file));
-        let overlay: Overlay = options.overlay.iter().map(|(path, it)| (links.own_path(path), it.clone())).collect();
+        own_files.iter_mut().for_each(|file| *file = links.own_path(file));
+        let overlay = links.own_overlay(&options.overlay);
         if !overlay.keys().eq(options.overlay.keys()) {
             options.overlay = overlay;
             project = project::load_located(location, &options)?;

@@ -1,5 +1,6 @@
 //! What git knows of a project's files.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -32,11 +33,6 @@ impl Repository {
         let path = paths::absolute(path);
         let missing = || Error::new(ErrorCode::Git, format!("{} is not in a git repository.", path.display()));
         Ok(Self { top: top_level(&path).ok_or_else(missing)? })
-    }
-
-    /// A path that has no links in it, as it is reached from `top`. `None` if it lies outside the repository.
-    pub fn own_path(&self, real: &Path) -> Option<PathBuf> {
-        Some(self.top.join(real.strip_prefix(self.top.canonicalize().ok()?).ok()?))
     }
 
     /// The files that the next commit adds, changes or deletes, under some paths or, with none, anywhere.
@@ -77,11 +73,11 @@ impl Repository {
         Ok(overlay)
     }
 
-    /// What makes the SQL files in a folder read as they were at a commit.
-    pub fn overlay_at(&self, reference: &str, folder: &Path) -> Result<Overlay> {
-        let (commit, under) = (self.commit(reference)?, [folder.to_owned()]);
-        let mut changed = self.list(&["diff", "--name-only", "--no-renames", "-z", &commit], &under)?;
-        changed.extend(self.list(&["ls-files", "--others", "-z"], &under)?);
+    /// What makes the SQL files under some paths read as they were at a commit.
+    pub fn overlay_at(&self, reference: &str, under: &[PathBuf]) -> Result<Overlay> {
+        let commit = self.commit(reference)?;
+        let mut changed = self.list(&["diff", "--name-only", "--no-renames", "-z", &commit], under)?;
+        changed.extend(self.list(&["ls-files", "--others", "-z"], under)?);
         changed.retain(|path| paths::sql_stem(&path.to_string_lossy()).is_some());
         Ok(changed.into_iter().map(|path| (path.clone(), self.file_at(&commit, &path).map(Into::into))).collect())
     }
@@ -161,7 +157,12 @@ impl Repository {
             .args(words)
             .stdin(Stdio::null());
         if !under.is_empty() {
-            git.arg("--").args(under.iter().map(|path| paths::relative(&self.top, path)));
+            // Git knows a file behind a symbolic link only by its real path.
+            let top = paths::resolved(&self.top);
+            let real =
+                under.iter().filter_map(|path| Some(self.top.join(paths::resolved(path).strip_prefix(&top).ok()?)));
+            let all: BTreeSet<PathBuf> = under.iter().cloned().chain(real).collect();
+            git.arg("--").args(all.iter().map(|path| paths::relative(&self.top, path)));
         }
         let failed = |cause: &str| Error::new(ErrorCode::Git, format!("`git {}` failed: {}", words[0], cause.trim()));
         let output = git.output().map_err(|cause| failed(&cause.to_string()))?;

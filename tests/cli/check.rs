@@ -87,6 +87,18 @@ fn a_published_migration_may_be_neither_resealed_nor_deleted() {
 }
 
 #[test]
+fn a_published_migration_is_guarded_behind_a_link_too() {
+    let sandbox = Sandbox::graphile(&[OLD], "");
+    std::fs::rename(sandbox.root.join("migrations"), sandbox.root.join("real")).unwrap();
+    std::os::unix::fs::symlink("real", sandbox.root.join("migrations")).unwrap();
+    sandbox.commit_all();
+    sandbox.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]).exits(0);
+    sandbox.seal(&[GUARDED]);
+    sandbox.git(&["add", "."]);
+    sandbox.run(&["check"]).exits(1).says("already on origin/main");
+}
+
+#[test]
 fn recommitting_on_ones_own_branch_is_normal_work() {
     let sandbox = published();
     // Meanwhile the default branch took the same number.

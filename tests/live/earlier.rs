@@ -45,3 +45,13 @@ fn the_parts_of_a_current_folder_are_read_as_they_were() {
     let result = sandbox.data(&["test", "--from", "HEAD"]);
     assert_eq!(headlines(&result["from"]["differences"])[0], "extra table public.t");
 }
+
+#[test]
+fn the_earlier_text_is_found_behind_a_link() {
+    let sandbox = Sandbox::with(&[(".gmrc", "{}"), ("real/current.sql", EARLIER)]);
+    std::os::unix::fs::symlink("real", sandbox.root.join("migrations")).unwrap();
+    sandbox.commit_all();
+    sandbox.write("real/current.sql", EARLIER.replace("key,", "key, email text,"));
+    let result = sandbox.data(&["test", "--from", "HEAD"]);
+    assert_eq!(headlines(&result["from"]["differences"])[0], "missing column email");
+}

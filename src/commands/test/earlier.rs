@@ -5,7 +5,7 @@ use std::path::Path;
 use super::TestResult;
 use crate::error::{Error, ErrorCode, Result};
 use crate::integrate::git::Repository;
-use crate::project::{self, LoadOptions, Migration, Project};
+use crate::project::{self, Links, LoadOptions, Migration, Project};
 use crate::runner::{self, Context, Verdict};
 
 pub struct Earlier {
@@ -46,11 +46,13 @@ fn migration_at(project: &Project, index: usize, source: &str, options: &LoadOpt
         let draft = project.add_draft_file(Path::new(source))?;
         return Ok(Some(project.migrations.swap_remove(draft)));
     }
-    let overlay = Repository::around(&project.root).and_then(|git| git.overlay_at(source, &project.folder));
+    let links = Links::of(project);
+    let overlay = Repository::around(&project.root).and_then(|git| git.overlay_at(source, &links.parts()));
     let overlay = overlay.map_err(|error| {
         Error::new(ErrorCode::Usage, format!("--from {source} is no file, and no git reference either. {error}"))
     })?;
-    let mut then = project::load(&project.folder, &LoadOptions { overlay, ..options.clone() })?;
+    let mut then =
+        project::load(&project.folder, &LoadOptions { overlay: links.own_overlay(&overlay), ..options.clone() })?;
     let wanted = &project.migrations[index];
     // Graphile's current migration is whichever follows the same committed ones, under any name.
     let found = match then.layout {
