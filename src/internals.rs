@@ -22,7 +22,8 @@ pub mod sql {
 
 pub mod project {
     pub use crate::project::{
-        Environment, HookAction, HookTime, Layout, LoadOptions, Migration, Project, load, load_lone, minifier_rejection, problem, write_back,
+        Environment, HookAction, HookTime, Layout, LoadOptions, Migration, Project, load, load_lone,
+        minifier_rejection, problem, write_back,
     };
 }
 
