@@ -13,8 +13,9 @@ missing=""
 has cc || missing="$missing compiler"
 has ps || missing="$missing procps"
 has git || missing="$missing git"
+# libclang-cpp, which other programs bring, is another library.
 [ -n "${LIBCLANG_PATH:-}" ] || [ "$(uname)" = Darwin ] ||
-  any_exists /usr/lib/llvm-*/lib/libclang*.so* /usr/lib*/libclang.so* || missing="$missing libclang"
+  any_exists /usr/lib/llvm-*/lib/libclang.so* /usr/lib*/libclang.so* || missing="$missing libclang"
 [ -n "${PGTWICE_PG_BIN:-}" ] || has initdb ||
   any_exists /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb \
     /usr/local/opt/postgresql*/bin/initdb /Applications/Postgres.app/Contents/Versions/*/bin/initdb ||
