@@ -2,6 +2,7 @@
 
 mod data;
 mod diff;
+mod discrepancy;
 mod model;
 mod observer;
 mod portable;
@@ -11,8 +12,9 @@ mod sources;
 mod touched;
 
 pub use diff::{Change, DataChange, Difference, SchemaChange, diff, recreated};
+pub use discrepancy::{Discrepancy, Status, discrepancies};
 pub use model::{Kind, Object, ObjectKey, Position, Rows, Snapshot};
 pub use observer::Observer;
 pub use privileges::Privilege;
-pub use read::{read_all, read_relations, read_schema, schema_snapshot, snapshot};
+pub use read::{list_relations, read_all, read_relations, schema_snapshot, schema_within, snapshot};
 pub use touched::{Touched, Watch};

@@ -28,10 +28,24 @@ pub fn snapshot(session: &Session) -> Result<Snapshot> {
     rolled_back(session, "read write", read_all)
 }
 
-/// As `schema_snapshot`, inside the caller's transaction, whose output settings and `search_path` it changes.
-pub fn read_schema(session: &Session) -> Result<Snapshot> {
+/// The schema, read inside the session's transaction, which keeps neither the settings nor the locks that it took.
+pub fn schema_within(session: &Session) -> Result<Snapshot> {
+    session.execute("savepoint reading")?;
+    let schema = read_schema(session)?;
+    session.execute("rollback to reading; release reading")?;
+    Ok(schema)
+}
+
+/// It changes the transaction's output settings and `search_path`.
+fn read_schema(session: &Session) -> Result<Snapshot> {
     let local = sources::all(session.major_version()).filter(|source| !source.is_shared);
     Ok(Snapshot { objects: objects(session, local, None)?, ..Snapshot::default() })
+}
+
+/// As `read_schema`, of the tables and views without their parts.
+pub fn list_relations(session: &Session) -> Result<Snapshot> {
+    let wholes = sources::all(session.major_version()).filter(|source| source.is_of_relations());
+    Ok(Snapshot { objects: objects(session, wholes, None)?, ..Snapshot::default() })
 }
 
 /// As `read_schema`, of only the relations with one of the bare names, their parts, and the foreign keys to them.

@@ -15,7 +15,8 @@ use crate::integrate::install::has_git_hook;
 use crate::live::{Access, Target};
 use crate::project::{CONFIG_FILE, HookAction, LoadOptions, Project};
 use crate::runner::Context;
-use crate::scratch::{self, Login, ServerInfo};
+use crate::scratch::{Login, ServerInfo};
+use crate::sql::statements;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Diagnosis {
@@ -147,7 +148,7 @@ fn server_and_extensions(context: Context, project: &Project) -> Result<(ServerI
 fn extensions(project: &Project) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for script in project.scripts() {
-        scratch::statements(script.text(), &mut |code| {
+        statements(script.text(), &mut |code| {
             names.extend(code.created_extension().and_then(|at| code.name(at)));
         });
     }

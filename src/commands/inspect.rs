@@ -1,6 +1,6 @@
 //! The schema of a real database, or the one that the migrations build.
 
-use crate::catalog::Snapshot;
+use crate::catalog::{self, Snapshot};
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::read::{self, Inspection, Sizes};
 use crate::live::{Access, Target};
@@ -15,7 +15,7 @@ pub fn run(context: Context, project: &Project, target: Option<&Target>, table: 
 
 pub fn schema(context: Context, project: &Project, target: Option<&Target>) -> Result<Snapshot> {
     match target {
-        Some(target) => runner::schema_within(&target.begin(Access::Read, context.cancel)?),
+        Some(target) => catalog::schema_within(&target.begin(Access::Read, context.cancel)?),
         None => built(context, project),
     }
 }

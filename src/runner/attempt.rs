@@ -9,8 +9,7 @@ use crate::connect::{Session, SqlError, error_offset};
 use crate::diagnostic::Place;
 use crate::error::Result;
 use crate::project::Migration;
-use crate::scratch::statements;
-use crate::sql::{self, Span, code_tokens};
+use crate::sql::{self, Span, code_tokens, statements};
 
 /// One run of a migration.
 #[derive(Debug, Clone, Default)]

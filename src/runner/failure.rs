@@ -7,8 +7,8 @@ use super::{Database, Failure};
 use crate::diagnostic::{Finding, Severity};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{HookTime, Migration, problem};
-use crate::scratch::{NEWEST_VERSION, ServerKind, statements};
-use crate::sql::{self, Script};
+use crate::scratch::{NEWEST_VERSION, ServerKind};
+use crate::sql::{self, Script, statements};
 
 /// Parts of the errors that mean a feature of a later version, with the version that added it.
 const LATER_FEATURES: [(&str, u32); 12] = [

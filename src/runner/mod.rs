@@ -3,7 +3,6 @@
 mod attempt;
 mod built;
 mod database;
-mod discrepancy;
 mod earlier;
 mod failure;
 mod impact;
@@ -16,11 +15,10 @@ use tokio_util::sync::CancellationToken;
 pub use attempt::{Attempt, Failure};
 pub use built::{Built, at_place, built_schema};
 pub use database::{Database, Halt};
-pub use discrepancy::{Discrepancy, Status, discrepancies};
 pub use earlier::{OverEarlier, run_over_earlier};
 pub use impact::{MeasuredLock, Rehearsal, StatementImpact, Transactions, measure, rehearse, rehearse_from};
 pub use proof::{Proof, ProofVerdict, prove_fix};
-pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, same_when_reparsed, schema_within};
+pub use rollback::{Rollback, converge, in_transaction, may_be_respelling, same_when_reparsed};
 pub use testing::{ISSUES, MigrationTest, Outcome, Run, Test, Verdict, test_history, test_migration};
 
 use crate::cache::Cache;

@@ -10,7 +10,8 @@ use crate::catalog::{Change, DataChange, Difference, Snapshot};
 use crate::diagnostic::Finding;
 use crate::error::Result;
 use crate::project::{Migration, Project};
-use crate::scratch::{ServerInfo, statements};
+use crate::scratch::ServerInfo;
+use crate::sql::statements;
 
 #[derive(Debug, Clone)]
 pub struct Proof {

@@ -19,7 +19,7 @@ use tokio::runtime::{Builder, Runtime};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::folder::{Abandoned, Folder};
-use super::server::Needs;
+use super::lease::Needs;
 use super::{Login, Scratch, ServerInfo, ServerKind, private};
 use crate::connect::{Address, Session, cancelled, random_hex};
 use crate::error::{Error, ErrorCode, Result};

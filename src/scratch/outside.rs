@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Code, statements};
 use crate::error::{Error, ErrorCode, Result};
-use crate::sql::{Script, Span, TokenKind};
+use crate::sql::{Code, Script, Span, TokenKind, statements};
 
 /// Extensions that exist to talk to other systems, or that run on their own once installed.
 const EXTENSIONS: &str = "http|pg_net|pg_curl|pgsql_http|aws_s3|aws_lambda|aws_ml|azure_storage|azure_ai|\

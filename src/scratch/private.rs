@@ -1,7 +1,7 @@
 //! What the servers that pgtwice starts itself share: their settings, and the project's database.
 
 use super::Login;
-use super::server::Needs;
+use super::lease::Needs;
 use crate::connect::{Address, SqlError};
 use crate::error::{Error, ErrorCode, Result};
 use crate::sql::{quote_identifier, quote_literal};

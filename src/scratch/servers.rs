@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
+use super::lease::Needs;
 use super::local::{self, Binaries, Local};
-use super::server::Needs;
 use super::{Scratch, ServerInfo, docker, existing};
 use crate::cache::Cache;
 use crate::error::{Error, ErrorCode, Result};

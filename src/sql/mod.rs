@@ -1,6 +1,7 @@
 //! Text to statements. The only caller of pg_query.
 
 pub mod ast;
+mod code;
 mod native;
 mod parse;
 pub mod plpgsql;
@@ -8,6 +9,7 @@ mod quote;
 mod source;
 mod tokens;
 
+pub use code::{Code, created_roles, statements};
 pub use parse::{Statement, SyntaxError, on_deep_stack, parse, split, with_threads};
 pub use quote::{quote_identifier, quote_literal};
 pub use source::{Script, SourceFile, Span};

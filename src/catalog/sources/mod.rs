@@ -73,6 +73,11 @@ pub(super) fn is_user_schema(namespace: &str) -> String {
 }
 
 impl Source {
+    /// Their columns, indexes and sequences join another catalog.
+    pub fn is_of_relations(&self) -> bool {
+        self.catalog == "pg_class" && self.from.is_empty()
+    }
+
     /// A narrow query takes the OIDs of the objects to read as `$1`.
     pub fn query(&self, is_narrow: bool) -> String {
         let Self { catalog, kind, column_number, namespace, parent, definition, options, owner, acl, .. } = *self;

@@ -9,12 +9,12 @@ use super::plan::{Action, Plan, State, UndoRecord};
 use super::rows::Watch;
 use super::store::{FORMAT_VERSION, Shelf};
 use super::{Change, Entry, Event, Gate, Status, data, schema, undo};
+use crate::catalog::schema_within;
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::parameters::rejected;
 use crate::live::statement::refused;
 use crate::live::{Access, Target};
-use crate::runner::schema_within;
 
 /// Differs between any two runs of any two servers.
 pub const SERVER_IDENTITY: &str = "extract(epoch from pg_postmaster_start_time())::text";

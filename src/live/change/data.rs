@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 use super::Proposal;
 use super::plan::{Action, State, Undo};
 use super::rows::{self, Capture, Effect, Restoration, Watch};
+use crate::catalog::schema_within;
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::statement::{Admitted, refused};
 use crate::live::{Access, Target, calls, parameters};
 use crate::project::TargetClass;
-use crate::runner::schema_within;
 
 const SIDE_EFFECTS: &str = "The preview ran the change and rolled it back, so triggers fired and sequences advanced. \
                             An undo restores rows, not sequences.";

@@ -3,14 +3,14 @@
 use super::Proposal;
 use super::plan::{Action, State, Undo};
 use super::rows::Tally;
-use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
+use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot, schema_within};
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::live::drift::{Expected, Observed};
 use crate::live::statement::{Admitted, refused};
 use crate::live::{Access, Target, calls, parameters};
 use crate::project::{Migration, Project};
-use crate::runner::{self, Context, Database, schema_within};
+use crate::runner::{self, Context, Database};
 use crate::sql::{code_tokens, quote_identifier, quote_literal};
 
 const BECOMES_DRIFT: &str = "It was rehearsed on a scratch copy of the schema, without the rows. Until a migration \

@@ -7,6 +7,7 @@ use super::plan::{Action, State, Undo, UndoRecord, shown};
 use super::rows::{self, Restoration, TableRows, Watch};
 use super::store::Shelf;
 use super::{Change, Event, Gate, Proposal, Status};
+use crate::catalog::schema_within;
 use crate::connect::Session;
 use crate::error::Result;
 use crate::live::parameters::rejected;
@@ -14,7 +15,6 @@ use crate::live::statement::refused;
 use crate::live::{Access, Target};
 use crate::project::TargetClass;
 use crate::rules::{LockMode, RiskLevel};
-use crate::runner::schema_within;
 
 const NEWEST_FIRST: &str = "Undo any later change to it first";
 

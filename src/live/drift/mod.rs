@@ -12,11 +12,11 @@ use scope::Comparable;
 use tracking::Tracking;
 
 use super::target::{Access, Target};
-use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
+use crate::catalog::{self, Change, Discrepancy, Kind, SchemaChange, Snapshot};
 use crate::connect::Session;
 use crate::error::{ErrorCode, Result};
 use crate::project::{OLDEST_VERSION, Project};
-use crate::runner::{self, Context, Database, Discrepancy};
+use crate::runner::{self, Context, Database};
 
 /// The id and summary of the finding that stands for drift in reports for CI.
 pub const ISSUE: (&str, &str) = ("database_drift", "A real database differs from what the migrations build");
@@ -102,7 +102,7 @@ pub fn drift(context: Context, project: &Project, target: &Target) -> Result<Dri
     if built.major_version != observed.major_version {
         reconcile_wording(context, &expected.project, [&built.schema, &observed.schema], &mut sides)?;
     }
-    drift.differences = runner::discrepancies(&catalog::diff(&sides.expected, &sides.actual));
+    drift.differences = catalog::discrepancies(&catalog::diff(&sides.expected, &sides.actual));
     (drift.ignored_schemas, drift.ignored_tables) = (sides.ignored_schemas, sides.ignored_tables);
     if !drift.differences.is_empty() {
         drift.notes = expected.notes.into_iter().chain(built.notes).collect();
@@ -161,7 +161,7 @@ impl Observed {
         let fact = |column: usize| database.iter().map(|row| row.text(column)).collect();
         Ok(Self {
             tracking: Tracking::read(session)?,
-            schema: runner::schema_within(session)?,
+            schema: catalog::schema_within(session)?,
             database: fact(0),
             owner: fact(1),
             major_version: session.major_version(),

@@ -9,7 +9,6 @@ use crate::catalog::{self, Kind, Object, ObjectKey, Snapshot};
 use crate::connect::Session;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::nearest;
-use crate::runner::schema_within;
 use crate::sql::code_tokens;
 
 const RELATIONS: [Kind; 4] = [Kind::Table, Kind::ForeignTable, Kind::View, Kind::MaterializedView];
@@ -71,12 +70,12 @@ pub fn inspect_real(session: &Session, table: Option<&str>) -> Result<Inspection
         let bare_names: Vec<String> = readings(typed).into_iter().filter_map(|mut parts| parts.pop()).collect();
         let near = catalog::read_relations(session, &bare_names)?;
         let sizes = sizes_of(session, RELATIONS.iter().flat_map(|&kind| near.of_kind(kind)).map(|(_, it)| it.id.0))?;
-        // Only the whole schema can suggest another name.
+        // Only the whole list can suggest another name.
         if let Ok(found) = inspect(&near, &sizes, table) {
             return Ok(found);
         }
     }
-    inspect(&schema_within(session)?, &table_sizes(session)?, table)
+    inspect(&catalog::list_relations(session)?, &table_sizes(session)?, table)
 }
 
 pub fn inspect(snapshot: &Snapshot, sizes: &Sizes, table: Option<&str>) -> Result<Inspection> {

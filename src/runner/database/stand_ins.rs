@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::{Kind, ObjectKey};
 use crate::project::{HookAction, Project};
 use crate::runner::Failure;
-use crate::scratch::{created_roles, statements};
-use crate::sql::{Script, quote_identifier};
+use crate::sql::{Script, created_roles, quote_identifier, statements};
 
 pub(in crate::runner) const WORKER_NOTE: &str =
     "Stood in a minimal graphile_worker schema, which the project uses but never creates.";

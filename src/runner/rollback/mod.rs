@@ -12,13 +12,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use reparse::same_when_reparsed;
-pub use search::{converge, may_be_respelling, schema_within};
+pub use search::{converge, may_be_respelling};
 
 use super::database::plan::{generated, one_query};
 use super::failure::describe;
 use super::testing::compare::Judge;
-use super::{Database, Discrepancy, StatementImpact, discrepancies};
-use crate::catalog::{self, DataChange, Kind, Object, ObjectKey, Snapshot};
+use super::{Database, StatementImpact};
+use crate::catalog::{self, DataChange, Discrepancy, Kind, Object, ObjectKey, Snapshot, discrepancies};
 use crate::error::Result;
 use crate::project::Migration;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::definitions;
 use super::search::try_step;
-use super::{definitions, schema_within};
-use crate::catalog::{Kind, ObjectKey, Snapshot};
+use crate::catalog::{Kind, ObjectKey, Snapshot, schema_within};
 use crate::error::Result;
 use crate::runner::Database;
 use crate::scratch::Login;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::steps::{self, Step};
-use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot};
+use crate::catalog::{self, Change, Kind, SchemaChange, Snapshot, schema_within};
 use crate::connect::{Session, SqlError};
 use crate::error::Result;
 use crate::runner::Database;
@@ -57,14 +57,6 @@ pub fn converge(database: &mut Database, wanted: &mut Snapshot, known: &[String]
 pub fn may_be_respelling(item: &SchemaChange) -> bool {
     let Change::Changed { before, after } = item.change else { return false };
     RESPELT.contains(&item.key.kind) && (&before.options, &before.privileges) == (&after.options, &after.privileges)
-}
-
-/// The schema, read inside the session's transaction, which keeps neither the settings nor the locks that it took.
-pub fn schema_within(session: &Session) -> Result<Snapshot> {
-    session.execute("savepoint reading")?;
-    let schema = catalog::read_schema(session)?;
-    session.execute("rollback to reading; release reading")?;
-    Ok(schema)
 }
 
 impl Search<'_, '_> {

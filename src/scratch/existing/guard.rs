@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::scratch::{Code, statements};
-use crate::sql::Script;
+use crate::sql::{Code, Script, statements};
 
 /// What is on the server that is not pgtwice's.
 pub(super) struct Strangers {

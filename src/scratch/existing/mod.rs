@@ -8,13 +8,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::server::Needs;
-use super::{Login, Scratch, ServerInfo, ServerKind, created_roles, private};
+use super::lease::Needs;
+use super::{Login, Scratch, ServerInfo, ServerKind, private};
 use crate::catalog::{Kind, Snapshot};
 use crate::connect::{Address, Session, random_hex};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Migration;
-use crate::sql::{quote_identifier, quote_literal};
+use crate::sql::{created_roles, quote_identifier, quote_literal};
 
 /// Roles are shared by all databases, so runs take turns under this advisory lock.
 const TURN_LOCK: i64 = 0x0070_6774_7769_6365;

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use crate::project::Migration;
-use crate::scratch::{Code, statements};
-use crate::sql::{Span, quote_literal};
+use crate::sql::{Code, Span, quote_literal, statements};
 
 /// Lends the user's superuser rights to statements about extensions alone, as PostGIS and pgvector need them.
 pub(super) const EXTENSION_HELPER: &str = "

@@ -10,7 +10,7 @@ use super::{Binaries, Image};
 use crate::connect::Address;
 use crate::error::{Error, Result};
 use crate::scratch::folder::{Abandoned, Folder, write_failure};
-use crate::scratch::server::Needs;
+use crate::scratch::lease::Needs;
 
 const FOLDER_PREFIX: &str = "pgtwice-server-";
 const PORT: u16 = 5432;

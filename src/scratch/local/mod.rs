@@ -16,7 +16,7 @@ pub(super) use cluster::sweep;
 pub use image::Image;
 use tokio_util::sync::CancellationToken;
 
-use super::server::Needs;
+use super::lease::Needs;
 use super::{Login, Scratch, ServerInfo, ServerKind, private};
 use crate::cache::{Cache, Key};
 use crate::catalog::Observer;

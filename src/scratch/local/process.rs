@@ -14,8 +14,8 @@ use nix::unistd::{Pid, User, geteuid};
 use super::Binaries;
 use crate::error::{Error, ErrorCode, Result};
 use crate::scratch::folder::write_failure;
+use crate::scratch::lease::Needs;
 use crate::scratch::private;
-use crate::scratch::server::Needs;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const NOBODY: u32 = 65534;

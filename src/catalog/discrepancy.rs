@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::catalog::{Change, DataChange, Difference, Kind, SchemaChange};
+use super::{Change, DataChange, Difference, Kind, SchemaChange};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Discrepancy {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::sql::{Span, Token, code_tokens};
+use super::{Span, Token, code_tokens};
 
 /// Deeper nesting needs more quoting than anyone writes.
 const MAX_NESTING: usize = 4;
