@@ -87,6 +87,8 @@ pub fn touch(script: &str, statement: &Recorded, fault: &Event, replaces_trigger
     let or_replace = || after(0, "OR REPLACE", OR_REPLACE);
     let handler = || crate::sql::plpgsql::condition_of(sqlstate).map(Touch::Handler);
     match (&statement.tree, cause) {
+        // Only the foreign `OPTIONS` of a table or a column are "already there" or "no longer there" with these codes.
+        (N::AlterTableStmt(_), Cause::AlreadyDone) if matches!(sqlstate, "42710" | "42704") => handler(),
         (N::AlterTableStmt(alter), _) => words.table_action(alter, fault.site.action, cause),
         (N::InsertStmt(insert), Cause::DuplicateKey)
             if insert.on_conflict_clause.is_none() && !statement.forbids_on_conflict =>

@@ -85,7 +85,7 @@ pub fn simulate(
     let mut memory = Memory::new(model);
     Run::new(model, environment, &mut memory, Pass::First, Some(observer)).script(source, statements);
     let after_first = model.mark();
-    memory.note_lost(model);
+    memory.late_changes.note(model, memory.start);
     Run::new(model, environment, &mut memory, Pass::Again, None).script(source, statements);
     let drift = compare::roll_back_and_compare(model, after_first, &memory);
     let mut events = memory.events;

@@ -2,10 +2,10 @@
 
 use super::tables::{constraints_of, including};
 use super::{cascades, set_options};
-use crate::schema::Cause;
 use crate::schema::model::{ConstraintKind, Id, Kind, Object, Use};
 use crate::schema::resolve::Address;
 use crate::schema::run::{Claim, Guard, Outcome, Run};
+use crate::schema::{Cause, Failure};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, node_as, pg};
 
@@ -106,6 +106,11 @@ impl Run<'_, '_> {
             }
             A::AtSetIdentity => {
                 let options = ast::items(&action.def);
+                if let Some(when) =
+                    ast::option(options, "generated").and_then(|when| ast::constant(&when.arg)?.parse::<u8>().ok())
+                {
+                    self.model.edit(column, |column| column.set("identity", Some(&char::from(when).to_string())));
+                }
                 return self
                     .model
                     .sequence_of(column)
@@ -146,6 +151,13 @@ impl Run<'_, '_> {
             let (column, user) = (self.model.label(column), self.model.label(user));
             let message = format!("the type of {column} cannot be set, even to the same one, because {user} uses it");
             self.object("0A000", Cause::Blocked, message)?;
+        }
+        // `USING` converts the rows, but not the default.
+        let needs_cast = self.model[column].data_type().is_some_and(|old| !old.assigns_to(&data_type, self.model));
+        if needs_cast && (definition.raw_default.is_none() || self.model.default_of(column).is_some()) {
+            let part = if definition.raw_default.is_none() { "" } else { "the default of " };
+            let problem = format!("{part}{} can no longer be converted", self.model.label(column));
+            self.object_if_new(Failure::new("42804", Cause::UsesMissing, problem))?;
         }
         if let Some(using) = definition.raw_default.tree() {
             self.convert_rows(column, using)?;

@@ -36,6 +36,12 @@ impl Run<'_, '_> {
     }
 
     fn table_action(&mut self, table: Id, action: &pg::AlterTableCmd) -> Outcome {
+        if !matches!(
+            action.subtype(),
+            A::AtChangeOwner | A::AtColumnDefault | A::AtSetRelOptions | A::AtResetRelOptions
+        ) {
+            self.refuse_view(table)?;
+        }
         match action.subtype() {
             A::AtAddConstraint => {
                 node_as!(&action.def, Constraint).map_or(Ok(()), |new| self.add_constraint(table, (new, None)))

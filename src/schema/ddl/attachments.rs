@@ -12,7 +12,8 @@ const BEFORE: i32 = 2;
 
 impl Run<'_, '_> {
     pub fn create_trigger(&mut self, create: &pg::CreateTrigStmt, text: &str) -> Outcome {
-        let table = self.require_relation(&create.relation)?;
+        let table =
+            if create.row { self.require_table(&create.relation)? } else { self.require_relation(&create.relation)? };
         let object = Object::new(Kind::Trigger, table, &create.trigname);
         if create.replace && create.isconstraint {
             self.object("0A000", Cause::AlreadyDone, "a constraint trigger cannot be made with OR REPLACE")?;
@@ -37,7 +38,7 @@ impl Run<'_, '_> {
     }
 
     pub fn create_policy(&mut self, create: &pg::CreatePolicyStmt) -> Outcome {
-        let table = self.require_relation(&create.table)?;
+        let table = self.require_table(&create.table)?;
         let mut object = Object::new(Kind::Policy, table, &create.policy_name).with("command", &create.cmd_name);
         object.set("restrictive", (!create.permissive).then_some(""));
         self.configure_policy(&mut object, &create.roles, [&create.qual, &create.with_check])?;

@@ -3,10 +3,10 @@
 use super::indexes::{definition_of_index, key_names};
 use super::tables::Pending;
 use crate::names;
-use crate::schema::Cause;
 use crate::schema::model::{Constraint, ConstraintKind, Detail, Id, Index, Kind, Object, Use};
 use crate::schema::resolve::{Address, column_name};
 use crate::schema::run::{Guard, Outcome, Run};
+use crate::schema::{Cause, Failure};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
 impl Run<'_, '_> {
@@ -73,7 +73,7 @@ impl Run<'_, '_> {
         let columns = self.require_columns(table, &names)?;
         let mut object = self.constraint(table, written, &names, "fkey", ConstraintKind::ForeignKey, columns);
         self.claim(&object, Guard::None)?;
-        let target = self.require_relation(&written.pktable)?;
+        let target = self.require_table(&written.pktable)?;
         let mut targets = self.require_columns(target, &ast::strings(&written.pk_attrs))?;
         let model = &*self.model;
         let covers = |&id: &Id| {
@@ -88,6 +88,10 @@ impl Run<'_, '_> {
         };
         targets.extend(key.and_then(|key| model[key].index()).into_iter().flat_map(|index| &index.columns));
         object.uses.extend(targets.into_iter().chain(key).chain([target]).map(Use::normal));
+        if key.is_none() {
+            let problem = format!("{} no longer has the unique key that this refers to", self.model.label(target));
+            self.object_if_new(Failure::new("42830", Cause::UsesMissing, problem))?;
+        }
         let is_deferred = |c: &pg::Constraint| c.contype() == pg::ConstrType::ConstrAttrDeferred;
         if column.is_some_and(|column| each_as!(column.constraints, Constraint).any(|c| is_deferred(c))) {
             object.set("deferrable", Some("deferred"));

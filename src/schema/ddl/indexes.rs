@@ -10,7 +10,7 @@ use crate::sql::ast::{AsTree, NodeEnum, each_as, pg};
 
 impl Run<'_, '_> {
     pub fn create_index(&mut self, create: &pg::IndexStmt, text: &str) -> Outcome {
-        let table = self.require_relation(&create.relation)?;
+        let table = self.require_table(&create.relation)?;
         let key_uses = self.resolve_on(table, &create.index_params)?;
         let other_uses =
             self.resolve_on(table, create.index_including_params.iter().chain(create.where_clause.as_deref()))?;

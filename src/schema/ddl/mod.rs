@@ -14,6 +14,7 @@ mod rare;
 mod roles;
 mod routines;
 mod sequences;
+mod sql_bodies;
 mod tables;
 mod types;
 mod views;
@@ -23,6 +24,7 @@ use super::resolve::fingerprint;
 use super::run::Run;
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 use crate::sql::code_tokens;
+pub use sql_bodies::LateChanges;
 
 impl Run<'_, '_> {
     /// The fingerprint of expressions that the catalog keeps. The literal `'now'` is kept as the time when it was read.

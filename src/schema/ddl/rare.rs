@@ -42,8 +42,13 @@ impl Run<'_, '_> {
                 self.drop_named(&[self.mapping_address(&s.user, &s.servername)], s.missing_ok, false)
             }
             N::CreateEventTrigStmt(s) => {
-                let function = self.require_function(&s.funcname)?;
-                self.create_simple(&plain(Kind::EventTrigger, &s.trigname), Guard::None, Some(function))
+                let function = Use::normal(self.require_function(&s.funcname)?);
+                let mut trigger = Object::new(Kind::EventTrigger, Id::ROOT, &s.trigname).with("event", &s.eventname);
+                trigger.set(
+                    "tags",
+                    ast::option(&s.whenclause, "tag").and_then(|tags| ast::constant(&tags.arg)).as_deref(),
+                );
+                self.create(trigger.using([function]), Guard::None).map(drop)
             }
             N::AlterEventTrigStmt(s) => {
                 let trigger = self.require(&plain(Kind::EventTrigger, &s.trigname))?;

@@ -154,31 +154,15 @@ impl Run<'_, '_> {
         routine: &Routine,
         standard: &Option<Box<pg::Node>>,
     ) -> Outcome<Vec<Use>> {
-        if standard.is_some() {
-            return Ok(self
-                .within(object, routine, Vec::new(), |run| run.resolve(|references| references.visit(standard)))?
-                .1);
-        }
         let is_checked =
             self.session.settings.get("check_function_bodies").is_none_or(|on| parse_boolean(on) != Some(false));
-        // A body in a string matters only if it names what the migration took away for good.
-        let is_at_risk =
-            self.is_rerun() && is_checked && &*routine.language == "sql" && self.memory.may_name_lost(&routine.body);
-        let Some(program) = is_at_risk.then(|| self.environment.programs.get("sql", &routine.body)).flatten() else {
+        if is_checked && &*routine.language == "sql" {
+            self.check_sql_body(object, routine)?;
+        }
+        if standard.is_none() {
             return Ok(Vec::new());
-        };
-        self.within(object, routine, Vec::new(), |run| {
-            let missing = run.missing_from(|references| {
-                program.statements().iter().flat_map(|s| &s.tree).for_each(|tree| drop(references.visit(tree)))
-            });
-            match missing
-                .into_iter()
-                .find(|missing| run.memory.has_vacated(missing.address.kind, &missing.address.name))
-            {
-                Some(lost) => Err(run.raise(run.missing(&lost.address, Cause::UsesMissing))),
-                None => Ok(Vec::new()),
-            }
-        })
+        }
+        Ok(self.within(object, routine, Vec::new(), |run| run.resolve(|references| references.visit(standard)))?.1)
     }
 }
 

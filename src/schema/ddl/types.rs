@@ -1,7 +1,7 @@
 //! Enums, composite and range types, and domains.
 
 use super::{cascades, set_options};
-use crate::schema::model::{Detail, Id, Kind, Name};
+use crate::schema::model::{Detail, Id, Kind, Name, Object, Use};
 use crate::schema::resolve::{Address, fingerprint};
 use crate::schema::run::{Guard, Outcome, Run};
 use crate::schema::{Cause, Idiom};
@@ -59,7 +59,16 @@ impl Run<'_, '_> {
         set_options(&mut object, "", &create.params);
         let subtype = ast::option(&create.params, "subtype").and_then(|option| node_as!(&option.arg, TypeName));
         let (_, uses) = self.resolve(|references| subtype.map(|name| references.type_name(name)))?;
-        self.create(object.using(uses), Guard::None).map(drop)
+        let Some(range) = self.create(object.using(uses), Guard::None)? else { return Ok(()) };
+        let Object { parent, name, .. } = &self.model[range];
+        let multirange = match ast::option(&create.params, "multirange_type_name")
+            .and_then(|given| node_as!(&given.arg, TypeName))
+        {
+            Some(given) => ast::last_name(&given.names).to_owned(),
+            None if name.contains("range") => name.replacen("range", "multirange", 1),
+            None => format!("{name}_multirange"),
+        };
+        self.create(Object::new(Kind::Type, *parent, &multirange).using([Use::internal(range)]), Guard::None).map(drop)
     }
 
     pub fn create_domain(&mut self, create: &pg::CreateDomainStmt) -> Outcome {

@@ -24,6 +24,18 @@ impl Run<'_, '_> {
                 if !open && self.model[view].property("unlisted columns").is_none() && !self.model[view].assumed {
                     self.check_replacement(view, &outputs)?;
                 }
+                let is_typed = self
+                    .model
+                    .columns(view)
+                    .zip(&outputs)
+                    .all(|(old, new)| self.model[old].data_type().is_some() && new.data_type.is_some());
+                if !is_typed
+                    && self.is_new(view)
+                    && self.model[view].property("definition") != object.property("definition")
+                    && !self.started.precedes(view)
+                {
+                    self.unknown("OR REPLACE meets a later form of the view, whose columns may have other types");
+                }
                 self.replace(view, object)
             }
         };
@@ -97,8 +109,7 @@ impl Run<'_, '_> {
         let columns: Vec<Id> = self.model.columns(view).collect();
         let is_kept = |at: usize| {
             let (old, Some(new)) = (&self.model[columns[at]], outputs.get(at)) else { return false };
-            old.name == new.name
-                && old.data_type().zip(new.data_type.as_ref()).is_none_or(|(old, new)| old.base == new.base)
+            old.name == new.name && old.data_type().zip(new.data_type.as_ref()).is_none_or(|(old, new)| old == new)
         };
         let Some(lost) = (0..columns.len()).find(|&at| !is_kept(at)) else { return Ok(()) };
         let message = format!("OR REPLACE cannot drop, rename or retype {}", self.model.label(columns[lost]));

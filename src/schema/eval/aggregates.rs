@@ -45,15 +45,17 @@ impl Run<'_, '_> {
             inputs.rows.extend(tuple.presence.filtered(test).filter(|_| counts).map(|presence| (values, presence)));
         }
         Ok(self.fold(name, &inputs).unwrap_or_else(|| {
-            let has_row = inputs.exists() == Value::Bool(true);
+            let exists = inputs.exists();
+            let (has_row, is_count) = (exists == Value::Bool(true), name == "count");
+            let present = inputs.rows.iter().filter(|(_, presence)| presence.condition.is_none());
+            let at_least = match name {
+                "count" => has_row.then_some(1),
+                "max" => present.filter_map(|(values, _)| values.first()?.integer()?.try_into().ok()).max(),
+                _ => None,
+            };
+            let presumed = exists.symbol().presumed.filter(|_| is_count);
             let summary = inputs.summary(name, |values| Value::Array(values.into()));
-            let is_count = name == "count";
-            Value::Symbol(Symbol {
-                doubtful: true,
-                not_null: has_row || is_count,
-                positive: has_row && is_count,
-                ..summary
-            })
+            Value::Symbol(Symbol { doubtful: true, not_null: has_row || is_count, at_least, presumed, ..summary })
         }))
     }
 

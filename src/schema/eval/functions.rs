@@ -1,6 +1,7 @@
 //! Function calls: the project's own, and the built-in ones that guards and backfills use.
 
 use super::casts::array_items;
+use super::json;
 use crate::schema::model::{ConstraintKind, DataType, Kind, Symbol, Value};
 use crate::schema::resolve::{Address, Scope};
 use crate::schema::run::{Outcome, Run};
@@ -109,6 +110,7 @@ impl Run<'_, '_> {
             return Ok(value);
         }
         let known = self.text_function(name, &arguments).or_else(|| self.catalog_function(name, &arguments));
+        let known = known.or_else(|| json::function(name, &arguments));
         Ok(known.or_else(|| self.data_function(name, &arguments)).unwrap_or_else(|| {
             if for_effect && !HARMLESS_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
                 self.unknown(format!(
@@ -116,7 +118,7 @@ impl Run<'_, '_> {
                     ast::strings(&call.funcname).join(".")
                 ));
             }
-            Value::doubtful(name, &arguments)
+            Value::uninterpreted(name, &arguments)
         }))
     }
 
@@ -261,6 +263,11 @@ impl Run<'_, '_> {
                     false => repeatable(name, subject, &arguments[1..]),
                 }
             }
+            ("regexp_replace", [subject, pattern, new, flags @ ..])
+                if leaves_no_match(pattern.known_text()?, new.known_text()?, flags) =>
+            {
+                repeatable(name, subject, &arguments[1..])
+            }
             ("array_replace", [subject, rest @ ..]) => repeatable(name, subject, rest),
             ("substr" | "substring", [subject, Value::Int(1), rest @ ..]) => repeatable(name, subject, rest),
             ("substr" | "substring", [_, Value::Int(_), ..]) => Value::derived(name, arguments),
@@ -273,6 +280,11 @@ impl Run<'_, '_> {
 
 /// The result of an operation that changes nothing when it is applied again.
 pub fn repeatable(operation: &str, subject: &Value, others: &[Value]) -> Value {
+    if let Value::Json(object) = subject
+        && let Some(rest) = &object.rest
+    {
+        return Value::json(Some(repeatable(operation, rest, others)), object.keys.clone());
+    }
     let (applied, before) = (Symbol::of(operation, others), subject.symbol());
     // Two bits of a small Bloom filter. A clash only hides a change, the same one in both runs.
     let bits = 1 << (applied.hash % 64) | 1 << (applied.hash / 64 % 64);
@@ -281,6 +293,20 @@ pub fn repeatable(operation: &str, subject: &Value, others: &[Value]) -> Value {
     }
     let result = Symbol::of("repeatable", &[subject.clone(), Value::Symbol(applied)]);
     Value::Symbol(Symbol { applied: before.applied | bits, not_null: before.not_null, ..result })
+}
+
+/// Whether a replacement settles: one class of characters becomes at most one character, or is trimmed off an end.
+fn leaves_no_match(pattern: &str, new: &str, flags: &[Value]) -> bool {
+    let is_global = flags.iter().filter_map(Value::known_text).any(|flags| flags.contains('g'));
+    let is_class = |part: &str| match part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(members) => !members.replace(":]", "").contains(']'),
+        None => part.strip_prefix('\\').unwrap_or(part).chars().count() == 1,
+    };
+    let trims = |part: &str| {
+        part.strip_prefix('^').or(part.strip_suffix('$')).and_then(|run| run.strip_suffix('+')).is_some_and(is_class)
+    };
+    is_global && new.chars().count() <= 1 && is_class(pattern.strip_suffix('+').unwrap_or(pattern))
+        || new.is_empty() && (is_global || !pattern.contains('|')) && pattern.split('|').all(trims)
 }
 
 fn evident_type(value: &Value) -> Option<DataType> {

@@ -9,6 +9,7 @@ mod casts;
 mod catalogs;
 mod expression;
 mod functions;
+mod json;
 mod operators;
 mod query;
 mod sources;
@@ -36,6 +37,8 @@ pub struct Evaluation {
     pub assigned: Vec<Id>,
     /// The table that a query read last.
     pub last_scanned: Option<Id>,
+    /// What the present event trigger can list: the commands, or the objects that they dropped.
+    pub event_subjects: Rows,
     /// How many random values this run has drawn.
     draws: i64,
     /// The result of the present expression is not used, so its calls are made for their effects.
@@ -81,14 +84,19 @@ impl Presence {
 
     pub fn of(table: Id, row: &Row) -> Self {
         match row.origin {
-            Origin::Earlier => Self::only_if(Symbol::of("rows", &[Value::Object(table)])),
+            Origin::Earlier => {
+                Self::only_if(Symbol { presumed: Some(true), ..Symbol::of("rows", &[Value::Object(table)]) })
+            }
             origin => Self { condition: None, derived: origin == Origin::Derived },
         }
     }
 
     pub fn and(self, other: Self) -> Self {
         let condition = match (self.condition, other.condition) {
-            (Some(this), Some(that)) => Some(Symbol::of("and", &[Value::Symbol(this), Value::Symbol(that)])),
+            (Some(this), Some(that)) => Some(Symbol {
+                presumed: (self.is_presumed() && other.is_presumed()).then_some(true),
+                ..Symbol::of("and", &[Value::Symbol(this), Value::Symbol(that)])
+            }),
             (this, that) => this.or(that),
         };
         Self { condition, derived: self.derived || other.derived }
@@ -101,6 +109,11 @@ impl Presence {
             Truth::False => None,
             Truth::Open(condition) => Some(self.and(Self::only_if(condition))),
         }
+    }
+
+    /// Whether it is there, given only that earlier tables hold rows.
+    pub fn is_presumed(self) -> bool {
+        self.condition.is_none_or(|condition| condition.presumed == Some(true))
     }
 
     pub fn is_certain(self) -> bool {
@@ -126,7 +139,10 @@ impl Rows {
         }
         match self.summary("exists", |_| Value::Null) {
             _ if self.rows.is_empty() => Value::Bool(false),
-            summary => Value::Symbol(summary),
+            summary => Value::Symbol(Symbol {
+                presumed: self.rows.iter().any(|(_, presence)| presence.is_presumed()).then_some(true),
+                ..summary
+            }),
         }
     }
 
@@ -135,8 +151,15 @@ impl Rows {
         let cell = |values: &[Value]| values.get(column).cloned().unwrap_or_else(|| Value::doubtful("cell", values));
         match self.rows.iter().find(|(_, presence)| presence.condition.is_none()) {
             Some((values, _)) => cell(values),
-            None if self.rows.is_empty() => Value::Null,
-            None => Value::Symbol(Symbol { doubtful: true, ..self.summary("scalar", cell) }),
+            None => match &self.rows[..] {
+                [] => Value::Null,
+                // A table may yet be empty, which only a test for null would notice.
+                [(values, presence)] if presence.is_presumed() => match cell(values) {
+                    Value::Symbol(symbol) => Value::Symbol(Symbol { not_null: false, ..symbol }),
+                    known => known,
+                },
+                _ => Value::Symbol(Symbol { doubtful: true, ..self.summary("scalar", cell) }),
+            },
         }
     }
 

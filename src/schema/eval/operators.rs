@@ -4,12 +4,13 @@ use std::cmp::Ordering;
 
 use super::functions::repeatable;
 use super::strings::{bounded, like};
+use super::{Cells, json};
 use crate::names;
-use crate::schema::model::{Kind, Symbol, Value};
-use crate::schema::resolve::Address;
+use crate::schema::model::{Category, Kind, Symbol, Value};
+use crate::schema::resolve::{Address, column_name};
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::pg::AExprKind as K;
-use crate::sql::ast::{self, NodeEnum, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, pg};
 
 impl Run<'_, '_> {
     pub(super) fn operation(&mut self, operation: &pg::AExpr) -> Outcome<Value> {
@@ -19,6 +20,11 @@ impl Run<'_, '_> {
         let listed = self.values(ast::items(&operation.rexpr))?;
         let right =
             if listed.is_empty() { self.value(&operation.rexpr)? } else { Value::Array(listed.as_slice().into()) };
+        if let Some(result) =
+            (operation.kind() == K::AexprOp).then(|| json::operator(operator, &left, &right)).flatten()
+        {
+            return Ok(result);
+        }
         Ok(match (operation.kind(), &listed[..]) {
             (K::AexprIn | K::AexprOpAny | K::AexprOpAll, _) => {
                 let Some(items) = super::casts::array_items(&right) else {
@@ -39,7 +45,12 @@ impl Run<'_, '_> {
                 let within = all_of([self.binary(">=", &left, low), self.binary("<=", &left, high)]);
                 if matches!(kind, K::AexprBetween | K::AexprBetweenSym) { within } else { not(within) }
             }
-            _ if operator == "||" && is_json(&operation.rexpr, &right) => repeatable(operator, &left, &[right]),
+
+            _ if operator == "||" && builds_object(&operation.rexpr) => repeatable(operator, &left, &[right]),
+            // Objects merge and arrays pile up, and a column may hold either.
+            _ if operator == "||" && !right.is_known() && self.is_stored_json(&operation.rexpr) => {
+                Value::doubtful(operator, &[left, right])
+            }
             // Scaling down and up again only rounds.
             _ if !left.is_known() && scales_back(operator, &operation.lexpr) => {
                 Value::doubtful(operator, &[left, right])
@@ -83,8 +94,25 @@ impl Run<'_, '_> {
             ("+" | "-" | "*" | "/" | "%", ..) => arithmetic(operator, left, right),
             ("#" | "^" | "<<" | ">>", _, Value::Int(_)) => Value::derived(operator, &both()),
             ("#-" | "|" | "&", ..) => repeatable(operator, left, std::slice::from_ref(right)),
-            _ => Value::doubtful(operator, &both()),
+            _ => Value::uninterpreted(operator, &both()),
         }
+    }
+
+    /// Whether an expression is a JSON column, or a member of one.
+    fn is_stored_json(&self, written: &impl AsTree) -> bool {
+        match written.tree() {
+            Some(NodeEnum::AExpr(operation)) => return ["->", "#>"].contains(&ast::last_name(&operation.name)),
+            Some(NodeEnum::CoalesceExpr(coalesce)) => {
+                return coalesce.args.iter().any(|argument| self.is_stored_json(argument));
+            }
+            _ => {}
+        }
+        let data_type = |cells: &Cells| {
+            let Cells::Table(table, _) = cells else { return None };
+            self.model[self.model.column(*table, column_name(written)?)?].data_type()
+        };
+        let found = self.evaluation.bindings.iter().rev().find_map(|binding| data_type(&binding.cells));
+        found.is_some_and(|data_type| data_type.category(self.model) == Category::Json)
     }
 
     /// The last pattern is kept, because a scan tests one against every row.
@@ -111,6 +139,10 @@ impl Run<'_, '_> {
 /// An undecided comparison. A later clock is taken not to change its outcome.
 fn condition(operator: &str, operands: &[Value]) -> Value {
     Value::Symbol(Symbol { epoch: 0, ..Symbol::of(operator, operands) })
+}
+
+fn presuming(holds: bool, condition: Value) -> Value {
+    Value::Symbol(Symbol { presumed: Some(holds), ..condition.symbol() })
 }
 
 pub fn equals(left: &Value, right: &Value) -> Value {
@@ -142,7 +174,10 @@ pub fn equals(left: &Value, right: &Value) -> Value {
         }
         _ if left.is_known() && right.is_known() => Value::Bool(false),
         _ if this.random || that.random => Value::Bool(false),
-        (_, Value::Int(0)) if this.positive => Value::Bool(false),
+        (_, Value::Int(number)) if this.at_least.is_some_and(|bound| i64::from(bound) > *number) => Value::Bool(false),
+        (_, Value::Int(0)) if this.presumed.is_some() => {
+            presuming(false, condition("=", &[left.clone(), right.clone()]))
+        }
         (Value::Text(_), Value::Text(empty)) if empty.is_empty() => Value::Bool(false),
         _ if this.hash < that.hash => condition("=", &[left.clone(), right.clone()]),
         _ => condition("=", &[right.clone(), left.clone()]),
@@ -184,6 +219,12 @@ pub fn all_of(operands: impl IntoIterator<Item = Value>) -> Value {
         _ if open.contains(&Value::Bool(false)) => Value::Bool(false),
         _ if open.contains(&Value::Null) => Value::Null,
         [only] => only.clone(),
+        _ if open.iter().all(|operand| operand.symbol().presumed == Some(true)) => {
+            presuming(true, condition("and", &open))
+        }
+        _ if open.iter().any(|operand| operand.symbol().presumed == Some(false)) => {
+            presuming(false, condition("and", &open))
+        }
         _ => condition("and", &open),
     }
 }
@@ -205,11 +246,15 @@ fn is_not_distinct(left: &Value, right: &Value) -> Value {
 }
 
 fn is_less(left: &Value, right: &Value) -> Value {
+    let (this, that) = (left.symbol(), right.symbol());
+    let open = || condition("<", &[left.clone(), right.clone()]);
     match (compare(left, right), left.integer(), right.integer()) {
         (Some(order), ..) => Value::Bool(order == Ordering::Less),
-        (None, Some(..=0), _) if right.symbol().positive => Value::Bool(true),
-        (None, _, Some(..=1)) if left.symbol().positive => Value::Bool(false),
-        _ => condition("<", &[left.clone(), right.clone()]),
+        (None, Some(number), _) if that.at_least.is_some_and(|bound| number < bound.into()) => Value::Bool(true),
+        (None, _, Some(number)) if this.at_least.is_some_and(|bound| number <= bound.into()) => Value::Bool(false),
+        (None, Some(0), _) if that.presumed.is_some() => presuming(true, open()),
+        (None, _, Some(1)) if this.presumed.is_some() => presuming(false, open()),
+        _ => open(),
     }
 }
 
@@ -225,12 +270,22 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Value {
         "/" => a.checked_div(b),
         _ => a.checked_rem(b),
     });
-    let removes_key = operator == "-" && number(right).is_none() && right.is_known();
+    let grows = number(right).is_some_and(|amount| amount >= if operator == "+" { 0.0 } else { 1.0 });
+    let at_least = left.symbol().at_least.filter(|&bound| grows && (operator == "+" || bound >= 0));
+    let operands = [left.clone(), right.clone()];
     match (exact, operator, right.integer()) {
         (Some(result), ..) => Value::Int(result),
         (None, "+" | "-", Some(0)) | (None, "*" | "/", Some(1)) => left.clone(),
-        _ if removes_key || operator == "%" => repeatable(operator, left, std::slice::from_ref(right)),
-        _ => Value::derived(operator, &[left.clone(), right.clone()]),
+        (None, "%", _) => repeatable(operator, left, &operands[1..]),
+        (None, "+", _) => Value::Symbol(Symbol { at_least, ..Symbol::sum(left.symbol(), right.symbol()) }),
+        (None, "*", _) => Value::Symbol(Symbol { at_least, ..Symbol::of(operator, &operands) }),
+        // It takes something out of an array, an `hstore` or a text search query.
+        (None, "-", _)
+            if matches!(right, Value::Array(_)) || right.known_text().is_some_and(|text| text.starts_with('{')) =>
+        {
+            repeatable(operator, left, &operands[1..])
+        }
+        _ => Value::derived(operator, &operands),
     }
 }
 
@@ -240,12 +295,10 @@ fn scales_back(operator: &str, operand: &Option<Box<pg::Node>>) -> bool {
         && ast::contains(operand, |node| matches!(node, NodeEnum::AExpr(inner) if is_inverse(inner)))
 }
 
-/// Whether the right side of `||` is a JSON object, which merges instead of piling up.
-fn is_json(written: &Option<Box<pg::Node>>, value: &Value) -> bool {
-    let builds_object = |node: &NodeEnum| match node {
-        NodeEnum::FuncCall(call) => ["hstore", "jsonb_build_object"].contains(&ast::last_name(&call.funcname)),
-        _ => false,
-    };
-    value.known_text().is_some_and(|text| text.trim_start().starts_with('{') && text.contains("\":"))
-        || ast::contains(written, builds_object)
+/// Whether the right side of `||` makes an object, which merges instead of piling up.
+fn builds_object(written: &Option<Box<pg::Node>>) -> bool {
+    let call = ast::node_as!(written, TypeCast).map_or(written, |cast| &cast.arg);
+    ast::node_as!(call, FuncCall).is_some_and(|call| {
+        ["hstore", "jsonb_build_object", "jsonb_strip_nulls"].contains(&ast::last_name(&call.funcname))
+    })
 }

@@ -161,6 +161,9 @@ impl Run<'_, '_> {
 
     fn scan_function(&mut self, function: &pg::RangeFunction, alias: &Name) -> Outcome<Option<Rows>> {
         let Some(first) = function.functions.first().and_then(|pair| ast::items(pair).first()) else { return Ok(None) };
+        if crate::schema::resolve::output_name(first).is_some_and(|name| name.starts_with("pg_event_trigger_d")) {
+            return Ok(Some(self.evaluation.event_subjects.clone()));
+        }
         let items = node_as!(first, FuncCall).map(|call| self.listed_by(call)).transpose()?.flatten();
         let Some(items) = items.filter(|_| function.functions.len() == 1) else {
             // Its rows are not known, but the call still has its effects.

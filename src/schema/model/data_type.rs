@@ -135,6 +135,13 @@ impl DataType {
         format!("{name}{modifiers}{zone}{}", if self.array { "[]" } else { "" })
     }
 
+    /// Whether a value of this type can be stored as another without a cast.
+    pub fn assigns_to(&self, other: &Self, model: &Model) -> bool {
+        let is_enum = |data_type: &Self| data_type.definition().is_some_and(|id| model[id].labels().is_some());
+        let are_other_enums = is_enum(self) && is_enum(other) && self.base != other.base;
+        other.category(model) == Category::Text || self.category(model) == other.category(model) && !are_other_enums
+    }
+
     pub fn category(&self, model: &Model) -> Category {
         match &self.base {
             _ if self.array => Category::Array,

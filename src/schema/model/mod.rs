@@ -15,7 +15,7 @@ pub use data_type::{BaseType, Category, DataType};
 pub use kind::Kind;
 pub use object::*;
 pub use store::{Change, Mark, Model};
-pub use value::{Origin, Row, Sample, Symbol, Value, readable};
+pub use value::{JsonKeys, Origin, Row, Sample, Symbol, Value, readable};
 
 /// The property that holds a materialized view's statement, which is no part of its definition.
 pub const SOURCE_TEXT: &str = "statement";

@@ -1,5 +1,6 @@
 //! Values in a simulated run. What only the server could compute is held as a symbol.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{DataType, Id, Name, digest};
@@ -23,8 +24,22 @@ pub enum Value {
     Type(Box<DataType>),
     Array(Arc<[Value]>),
     Record(Arc<[(Name, Value)]>),
+    Json(Arc<JsonObject>),
     Symbol(Symbol),
 }
+
+/// A JSON object of which some keys are known.
+#[derive(Debug)]
+pub struct JsonObject {
+    /// What holds the other keys, if there may be any.
+    pub rest: Option<Value>,
+    pub keys: JsonKeys,
+    /// Worked out once, because objects nest.
+    symbol: Symbol,
+}
+
+/// `None` for a key that is known to be absent.
+pub type JsonKeys = BTreeMap<Name, Option<Value>>;
 
 /// Equal symbols are equal values. Different ones differ in general, unless one is doubtful.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -39,8 +54,13 @@ pub struct Symbol {
     /// It came through a function that is not understood.
     pub doubtful: bool,
     pub not_null: bool,
-    /// A count that is known to be at least one.
-    pub positive: bool,
+    /// It is a column's value from before the migration, untouched.
+    pub original: bool,
+    pub at_least: Option<i32>,
+    /// What a condition is, or whether a count is above zero, given that earlier tables hold rows.
+    pub presumed: Option<bool>,
+    /// For a sum, the hash of its second term.
+    pub addend: u64,
     /// One bit for each repeatable operation, such as `lower`, that it has been through.
     pub applied: u64,
 }
@@ -104,10 +124,30 @@ impl Value {
         Self::Symbol(Symbol { doubtful: true, ..Symbol::of(operation, inputs) })
     }
 
+    /// The result of a function that is not understood. Doubt arises only once it meets what the migration computed.
+    pub fn uninterpreted(operation: &str, inputs: &[Self]) -> Self {
+        let is_original = |input: &Self| input.symbol().original;
+        let is_sure =
+            inputs.iter().any(is_original) && inputs.iter().all(|input| input.is_known() || is_original(input));
+        if is_sure { Self::derived(operation, inputs) } else { Self::doubtful(operation, inputs) }
+    }
+
+    pub fn json(rest: Option<Self>, mut keys: JsonKeys) -> Self {
+        keys.retain(|_, value| value.is_some() || rest.is_some());
+        let entries =
+            keys.iter().flat_map(|(key, value)| [Self::Text(key.clone()), value.clone().unwrap_or(Self::Null)]);
+        let symbol =
+            Symbol { not_null: true, ..Symbol::of("json", &rest.iter().cloned().chain(entries).collect::<Vec<_>>()) };
+        match rest {
+            Some(rest) if keys.is_empty() => rest,
+            rest => Self::Json(Arc::new(JsonObject { rest, keys, symbol })),
+        }
+    }
+
     /// Whether all of it is known.
     pub fn is_known(&self) -> bool {
         match self {
-            Self::Symbol(_) => false,
+            Self::Symbol(_) | Self::Json(_) => false,
             Self::Text(text) => !text.contains(HOLES),
             Self::Array(items) => items.iter().all(Self::is_known),
             Self::Record(fields) => fields.iter().all(|(_, value)| value.is_known()),
@@ -135,6 +175,7 @@ impl Value {
         let plain = |hash| Symbol { hash, not_null: true, ..Symbol::default() };
         match self {
             Self::Symbol(symbol) => *symbol,
+            Self::Json(object) => object.symbol,
             Self::Null => Symbol::default(),
             Self::Bool(flag) => plain(digest(flag)),
             Self::Int(number) => plain(digest(number.to_string().as_str())),
@@ -170,7 +211,17 @@ impl Symbol {
 
     /// The opposite condition.
     pub fn negated(self) -> Self {
-        Self { hash: !self.hash, ..self }
+        Self { hash: !self.hash, presumed: self.presumed.map(|holds| !holds), ..self }
+    }
+
+    pub fn sum(left: Self, right: Self) -> Self {
+        Self { addend: right.hash, ..Self::of("+", &[Value::Symbol(left), Value::Symbol(right)]) }
+    }
+
+    /// Whether this is an earlier value plus what had been added to that one too.
+    pub fn grows_from(self, earlier: Self) -> bool {
+        let addend = Self { hash: self.addend, ..Self::default() };
+        [earlier.addend, earlier.hash].contains(&self.addend) && Self::sum(earlier, addend).hash == self.hash
     }
 
     /// Its stand-in inside text.
@@ -189,6 +240,12 @@ pub fn readable(text: &str) -> String {
     let mut parts = text.split(HOLES);
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |shown, part| shown + "…" + part.get(6..).unwrap_or_default())
+}
+
+impl PartialEq for JsonObject {
+    fn eq(&self, other: &Self) -> bool {
+        self.symbol == other.symbol
+    }
 }
 
 /// Rows are copied when they change, so their addresses tell.
@@ -213,7 +270,8 @@ impl Row {
 
     pub fn get(&self, column: Id) -> Value {
         let written = self.cells.iter().find(|(id, _)| *id == column);
-        written.map_or_else(|| Value::derived("column", &[Value::Object(column)]), |(_, value)| value.clone())
+        let original = || Value::Symbol(Symbol { original: true, ..Symbol::of("column", &[Value::Object(column)]) });
+        written.map_or_else(original, |(_, value)| value.clone())
     }
 
     pub fn set(&mut self, column: Id, value: Value) {

@@ -4,7 +4,7 @@ use crate::schema::Idiom;
 use crate::schema::eval::{Presence, Rows, Truth};
 use crate::schema::model::{Id, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
-use crate::sql::plpgsql::{Action, Fragment, Instruction, Iteration, Target};
+use crate::sql::plpgsql::{Action, Fragment, Instruction, Iteration, Target, sqlstate_of};
 
 const MAX_ROUNDS: usize = 5_000;
 
@@ -113,21 +113,41 @@ impl Run<'_, '_> {
         }))
     }
 
-    /// Under an open condition an error is taken not to be raised, and an exit makes what follows uncertain.
+    /// Under an open condition, an exit makes what follows uncertain.
     fn perhaps(&mut self, condition: Option<Symbol>, body: &[Instruction]) -> Outcome<Flow> {
         let Some(condition) = condition else { return self.instructions(body) };
-        if body.iter().any(|instruction| matches!(instruction.action, Action::Raise { .. })) {
-            return Ok(Flow::Next);
+        if let Some(raise) = body.iter().find(|instruction| matches!(instruction.action, Action::Raise { .. })) {
+            return self.assertion(condition, raise);
         }
-        let before = self.frame().variables.clone();
+        let (before, mark) = (self.frame().variables.clone(), self.model.mark());
         let flow = self.given(Some(condition), |run| run.instructions(body))?;
+        let has_written = mark != self.model.mark();
         for ((_, new), (_, old)) in self.frame().variables.iter_mut().zip(before) {
-            *new = either(condition, new, &old);
+            // The model now has the row that a lookup may have missed, so the variable names that one.
+            if !(has_written && old.symbol().doubtful) {
+                *new = either(condition, new, &old);
+            }
         }
         if !matches!(flow, Flow::Next) {
             self.frame().ambiguous |= matches!(flow, Flow::Return(_));
             self.certainty = self.certainty_of(condition.negated());
         }
+        Ok(Flow::Next)
+    }
+
+    /// An error under an open condition. The first run got past it, which says nothing once the condition has changed.
+    fn assertion(&mut self, condition: Symbol, raise: &Instruction) -> Outcome<Flow> {
+        let is_caught =
+            matches!(&raise.action, Action::Raise { condition: Some(name), .. } if self.is_handled(sqlstate_of(name)));
+        if condition.presumed == Some(true)
+            && (!is_caught || self.is_rerun() && !self.memory.assumptions.contains(&condition.hash))
+        {
+            self.instructions(std::slice::from_ref(raise))?;
+        } else if self.is_rerun() && condition.presumed.is_none() && !self.memory.assumptions.contains(&condition.hash)
+        {
+            self.unknown("whether it raises its error depends on what the first run changed");
+        }
+        self.certainty_of(condition);
         Ok(Flow::Next)
     }
 

@@ -175,7 +175,8 @@ impl Run<'_, '_> {
                 let found = self.frame().variable("found").cloned().unwrap_or(Value::Null);
                 let count = Symbol {
                     not_null: true,
-                    positive: found == Value::Bool(true),
+                    at_least: (found == Value::Bool(true)).then_some(1),
+                    presumed: found.symbol().presumed,
                     ..Symbol::of("count", std::slice::from_ref(&found))
                 };
                 self.assign(target, if found == Value::Bool(false) { Value::Int(0) } else { Value::Symbol(count) });

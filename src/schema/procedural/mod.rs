@@ -1,10 +1,12 @@
 //! `DO` blocks, and calls into the project's own functions.
 
 mod control;
+mod event_triggers;
 mod instructions;
 mod programs;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::Nesting;
 use super::eval::Rows;
@@ -80,11 +82,7 @@ impl Run<'_, '_> {
         {
             return Ok(opaque);
         }
-        let program = self
-            .environment
-            .programs
-            .get(if routine.standard_body { programs::STANDARD_SQL } else { &routine.language }, &routine.body);
-        let Some(program) = program.filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
+        let Some(program) = self.program_of(routine).filter(|_| self.frames.len() < MAX_CALL_DEPTH) else {
             if routine.volatility == Volatility::Volatile && self.evaluation.for_effect {
                 self.unknown(format!("the body of {} cannot be followed", self.model.label(id)));
             }
@@ -103,11 +101,17 @@ impl Run<'_, '_> {
         })
     }
 
+    /// `None` if the body cannot be read.
+    pub fn program_of(&self, routine: &Routine) -> Option<Arc<Program>> {
+        let language = if routine.standard_body { programs::STANDARD_SQL } else { &routine.language };
+        self.environment.programs.get(language, &routine.body)
+    }
+
     /// Returns what the function does, or `NEW` where that is not certain.
     pub fn call_trigger(&mut self, function: Id, variables: Vec<(Name, Value)>) -> Outcome<Option<Value>> {
         let object = self.model[function].clone();
         let Some(routine) = object.routine() else { return Ok(None) };
-        let Some(program) = self.environment.programs.get(&routine.language, &routine.body) else { return Ok(None) };
+        let Some(program) = self.program_of(routine) else { return Ok(None) };
         self.within(&object, routine, Vec::new(), |run| {
             let frame = run.frame();
             frame.variables.extend(variables);
@@ -115,6 +119,18 @@ impl Run<'_, '_> {
             let result = run.run_program(&program, routine)?;
             Ok(if run.frame().ambiguous { run.frame().variable("new").cloned() } else { result })
         })
+    }
+
+    /// Runs a trigger's work unseen. An error takes it back, and is the caller's to judge.
+    pub fn behind_the_scenes<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let (mark, fuel) = (self.model.mark(), self.fuel);
+        self.muted += 1;
+        self.handled.push("others".to_owned());
+        let result = work(self);
+        self.handled.pop();
+        self.muted -= 1;
+        self.fuel = self.fuel.max(fuel / 2);
+        result.inspect_err(|_| self.model.roll_back(mark))
     }
 
     /// Runs `work` as a routine's body: with its parameters and its `search_path`.

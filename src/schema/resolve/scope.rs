@@ -132,8 +132,11 @@ impl<'a> Scope<'a> {
                 .unwrap_or_else(|| DataType::named("%type"));
         }
         let address = Address::dotted(Kind::Type, &parts);
-        if let Some(element) = address.name.strip_prefix('_').filter(|element| DataType::is_built_in(element)) {
-            return DataType { array: true, ..DataType::named(element) };
+        if let Some(element) = address.name.strip_prefix('_').filter(|_| self.find(&address).is_none()) {
+            let defined = self.lookup(Kind::Type, address.schema.as_deref(), element).map(DataType::defined);
+            if let Some(element) = DataType::is_built_in(element).then(|| DataType::named(element)).or(defined) {
+                return DataType { array: true, ..element };
+            }
         }
         let built_in = address.schema.as_deref().map_or(DataType::is_built_in(&address.name), |s| s == "pg_catalog");
         let defined = if built_in { None } else { self.find(&address) };
@@ -165,9 +168,15 @@ impl<'a> Scope<'a> {
 
     /// The routine that a call reaches, given what is known of its arguments' types.
     pub fn callee(self, name: &[pg::Node], arguments: &[Option<DataType>]) -> Option<Id> {
-        let address = Address::dotted(Kind::Function, &ast::strings(name));
-        self.model.named(&address.name).next()?;
+        self.best_overloads(name, arguments).first().copied()
+    }
+
+    /// The routines that fit a call best, oldest first.
+    pub fn best_overloads(self, name: &[pg::Node], arguments: &[Option<DataType>]) -> Vec<Id> {
         let model = self.model;
+        if model.named(ast::last_name(name)).next().is_none() {
+            return Vec::new();
+        }
         let fit = |&id: &Id| {
             let (signature, routine) = (&model[id].signature, model[id].routine());
             let optional = routine.map_or(0, |r| r.parameters.iter().filter(|p| p.default.is_some()).count());
@@ -183,6 +192,8 @@ impl<'a> Scope<'a> {
             });
             Some((distance.sum::<usize>(), id))
         };
-        self.find_all(&address).iter().filter_map(fit).min().map(|(_, id)| id)
+        let mut fits: Vec<_> = self.find_all(&Address::listed(Kind::Function, name)).iter().filter_map(fit).collect();
+        fits.sort_unstable();
+        fits.iter().take_while(|(distance, _)| *distance == fits[0].0).map(|&(_, id)| id).collect()
     }
 }

@@ -6,7 +6,7 @@ use super::batches::batch_of;
 use super::triggers::{DELETE, Timing};
 use super::update::Effect;
 use super::{Target, is_earlier};
-use crate::schema::eval::{Presence, Rows, Tuple};
+use crate::schema::eval::{Cells, Presence, Rows, Tuple};
 use crate::schema::model::{Id, Kind, Origin, Row, Sample};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::schema::{Cause, Failure};
@@ -19,6 +19,17 @@ impl Run<'_, '_> {
         let mut removed = Vec::new();
         for table in self.model.with_descendants(target.table) {
             let matching = |run: &mut Self| run.matching(&delete.using_clause, &delete.where_clause);
+            removed.extend(self.delete_rows(&Target { table, ..target }, &matching)?);
+        }
+        // Rows that were inserted through a partitioned table are held there, though they lie in its partitions.
+        let parents = self.model[target.table].table().map(|table| table.parents.clone()).unwrap_or_default();
+        for table in parents.into_iter().filter(|&parent| self.model.is_partitioned(parent)).collect::<Vec<_>>() {
+            let matching = |run: &mut Self| match run.evaluation.bindings.last().map(|row| &row.cells) {
+                Some(Cells::Table(_, row)) if !is_earlier(row) => {
+                    run.matching(&delete.using_clause, &delete.where_clause)
+                }
+                _ => Ok(Err(Effect::None)),
+            };
             removed.extend(self.delete_rows(&Target { table, ..target }, &matching)?);
         }
         self.fire(target.table, Timing::Statement, DELETE, None, None);

@@ -139,5 +139,5 @@ pub(super) fn finding(drift: Drift, doubtful: bool, problem: String) -> What {
 /// A value that comes from the clock or at random differs, whatever else went into it.
 fn is_in_doubt(old: &Value, new: &Value) -> bool {
     let (old, new) = (old.symbol(), new.symbol());
-    (old.doubtful || new.doubtful) && old.epoch == new.epoch
+    (old.doubtful || new.doubtful) && old.epoch == new.epoch && !new.grows_from(old)
 }

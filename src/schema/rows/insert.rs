@@ -3,22 +3,14 @@
 use std::sync::Arc;
 
 use super::drift::finding;
+use super::keys::Key;
 use super::triggers::{INSERT, Timing};
 use super::{MAX_ROWS, Target, is_earlier, written};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
-use crate::schema::model::{Id, Index, Kind, Origin, Row, Sample, Symbol, Value};
+use crate::schema::model::{Id, Origin, Row, Sample, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::schema::{Cause, Drift, Failure, Idiom};
-use crate::sql::ast::{self, each_as, node_as, pg};
-
-/// A unique index, and whether `ON CONFLICT` covers it.
-struct Key {
-    name: String,
-    index: Index,
-    is_arbiter: bool,
-    /// The statement lists all its columns, so that none comes from a default.
-    is_given: bool,
-}
+use crate::sql::ast::{self, node_as, pg};
 
 impl Run<'_, '_> {
     pub fn insert(&mut self, insert: &pg::InsertStmt) -> Outcome<Rows> {
@@ -88,7 +80,7 @@ impl Run<'_, '_> {
     ) -> Outcome<Vec<Tuple>> {
         source.drop_repeats(|presence| !presence.is_certain());
         self.note_copy(target.table, &source);
-        let keys = self.keys(target.table, columns, on_conflict);
+        let keys = self.keys(target.table, columns, on_conflict)?;
         let mut stored = Vec::new();
         // The rows past the first few would be judged as these are.
         let is_cut = source.rows.len() > MAX_ROWS;
@@ -159,9 +151,7 @@ impl Run<'_, '_> {
         let Some(row) = self.fire(target.table, Timing::Before, INSERT, None, Some(Arc::new(row))) else {
             return Ok(None);
         };
-        if self.is_rerun() && row.origin == Origin::Inserted {
-            self.check_row(target.table, &row)?;
-        }
+        self.check_row(target.table, &row, None)?;
         let sample = self.sample(target.table);
         for key in keys {
             if !self.is_covered(target, key, &row)? {
@@ -202,23 +192,6 @@ impl Run<'_, '_> {
         Ok(Some(row))
     }
 
-    /// Constraints that the migration itself added are checked before any conflict is.
-    fn check_row(&mut self, table: Id, row: &Arc<Row>) -> Outcome {
-        let binding = [Binding { alias: self.model[table].name.clone(), cells: Cells::Table(table, Arc::clone(row)) }];
-        for part in self.model.children(table).collect::<Vec<_>>() {
-            let is_required = self.model[part].column().is_some_and(|column| column.not_null && !column.generated);
-            let check = self.memory.checks.get(&part).filter(|_| self.model[part].kind == Kind::Constraint).cloned();
-            let sqlstate = match check {
-                Some(check) if self.seeing(&binding, |run| run.value(&*check))? == Value::Bool(false) => "23514",
-                _ if is_required && row.get(part) == Value::Null && !self.has_triggers(table) => "23502",
-                _ => continue,
-            };
-            let message = format!("{} no longer accepts its rows", self.model.label(part));
-            return Err(self.raise(Failure::new(sqlstate, Cause::UsesMissing, message)));
-        }
-        Ok(())
-    }
-
     fn upsert(&mut self, target: &Target, at: usize, clause: &pg::OnConflictClause) -> Outcome<Option<Arc<Row>>> {
         let Some(old) = self.sample(target.table).rows.get(at).cloned().filter(|_| !clause.target_list.is_empty())
         else {
@@ -249,53 +222,6 @@ impl Run<'_, '_> {
     /// Whether the present run made the table.
     fn is_remade(&self, table: Id) -> bool {
         self.started.precedes(table)
-    }
-
-    /// Whether a row takes part in a key: no nulls that count as distinct, and inside a partial index.
-    fn is_covered(&mut self, target: &Target, key: &Key, row: &Arc<Row>) -> Outcome<bool> {
-        let has_null = key.index.columns.iter().any(|&id| row.get(id) == Value::Null);
-        if key.index.columns.is_empty() || has_null && !key.index.nulls_equal && !key.index.has_expressions {
-            return Ok(false);
-        }
-        let Some(predicate) = &key.index.predicate else { return Ok(true) };
-        let holds = self.seeing(&[target.bind(row)], |run| run.test_text(predicate))?;
-        Ok(holds != Truth::False)
-    }
-
-    /// Those that `ON CONFLICT` covers come first.
-    fn keys(&self, table: Id, inserted: &[Option<Id>], on_conflict: Option<&pg::OnConflictClause>) -> Vec<Key> {
-        let arbiter = on_conflict.and_then(|clause| clause.infer.as_deref());
-        let named = each_as!(arbiter.map_or(&[][..], |arbiter| &arbiter.index_elems), IndexElem);
-        let named: Option<Vec<Id>> = named.map(|key| self.model.column(table, &key.name)).collect();
-        let named = named.filter(|columns| !columns.is_empty());
-        let key = |id: Id| {
-            let index = self.model[id].index().filter(|index| index.unique)?.clone();
-            let is_named = match (&named, arbiter) {
-                (Some(named), _) => {
-                    named.len() == index.columns.len() && named.iter().all(|id| index.columns.contains(id))
-                }
-                (None, Some(arbiter)) if !arbiter.conname.is_empty() => *self.model[id].name == *arbiter.conname,
-                (None, _) => true,
-            };
-            let is_given = index.columns.iter().all(|&column| inserted.contains(&Some(column)));
-            Some(Key { name: self.model.label(id), index, is_given, is_arbiter: on_conflict.is_some() && is_named })
-        };
-        let mut keys: Vec<Key> = self.model.indexes(table).filter_map(key).collect();
-        // The first run shows that the arbiter exists, even where the model lacks it.
-        if on_conflict.is_some()
-            && !keys.iter().any(|key| key.is_arbiter)
-            && (arbiter.is_some() || self.model[table].assumed)
-        {
-            let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
-            keys.push(Key {
-                name: String::new(),
-                index: Index { columns, ..Index::default() },
-                is_arbiter: true,
-                is_given: true,
-            });
-        }
-        keys.sort_by_key(|key| !key.is_arbiter);
-        keys
     }
 
     /// A condition that the model holds as text.

@@ -7,6 +7,7 @@ mod batches;
 mod delete;
 mod drift;
 mod insert;
+mod keys;
 mod large_objects;
 mod merge;
 mod triggers;

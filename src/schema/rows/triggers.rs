@@ -63,16 +63,9 @@ impl Run<'_, '_> {
             .collect();
         triggers.sort_by(|(this, _), (that, _)| this.cmp(that));
         for (name, trigger) in triggers {
-            let (mark, fuel) = (self.model.mark(), self.fuel);
-            self.muted += 1;
-            self.handled.push("others".to_owned());
-            let result = self.run_trigger(table, &trigger, operation, [&old, &new]);
-            self.handled.pop();
-            self.muted -= 1;
-            self.fuel = self.fuel.max(fuel / 2);
+            let result = self.behind_the_scenes(|run| run.run_trigger(table, &trigger, operation, [&old, &new]));
             match (result, &mut new) {
                 (Err(raised), _) => {
-                    self.model.roll_back(mark);
                     // An older trigger let the first run through, so there the model must be wrong.
                     let is_new = self.model.find(Kind::Trigger, table, &name).is_some_and(|id| self.is_new(id));
                     if let (true, Err(raised)) = (is_new, self.object_if_new(raised.failure)) {

@@ -25,13 +25,14 @@ pub(super) enum Effect {
 impl Run<'_, '_> {
     pub fn update(&mut self, update: &pg::UpdateStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&update.relation) else { return Ok(Rows::default()) };
-        let touched = self.rewrite(&target, true, &|run| match run
-            .matching(&update.from_clause, &update.where_clause)?
-        {
-            Ok(tuple) => run
-                .seeing(&[pinned(&update.where_clause)], |run| run.assigned(target.table, &update.target_list, tuple)),
-            Err(effect) => Ok(effect),
-        })?;
+        let touched =
+            self.rewrite(&target, true, &|run| match run.matching(&update.from_clause, &update.where_clause)? {
+                Ok(tuple) => {
+                    let pinned = run.pinned(&update.where_clause);
+                    run.seeing(&[pinned], |run| run.assigned(target.table, &update.target_list, tuple))
+                }
+                Err(effect) => Ok(effect),
+            })?;
         self.fire(target.table, Timing::Statement, UPDATE, None, None);
         let assigns =
             |node: &NodeEnum| each_as!(update.target_list, ResTarget).any(|set| column_name(node) == Some(&set.name));
@@ -88,6 +89,7 @@ impl Run<'_, '_> {
         let changes = self.seeing(&[target.bind(&old)], |run| run.changes(target.table, assignments))?;
         let Some(new) = self.changed(target.table, &old, changes, true) else { return Ok(None) };
         *slot = Arc::clone(&new);
+        self.check_row(target.table, &new, Some(&old))?;
         self.store(target.table, sample);
         self.fire(target.table, Timing::After, UPDATE, Some(old), Some(Arc::clone(&new)));
         Ok(Some(new))
@@ -128,7 +130,9 @@ impl Run<'_, '_> {
                         let new = self
                             .changed(target.table, &row, changes, fires_triggers)
                             .unwrap_or_else(|| Arc::clone(&row));
-                        pairs.push((row, Arc::clone(&new), std::mem::replace(&mut self.certainty, outer)));
+                        let certainty = std::mem::replace(&mut self.certainty, outer);
+                        self.check_row(target.table, &new, Some(&row))?;
+                        pairs.push((row, Arc::clone(&new), certainty));
                         tuple.bindings.insert(0, target.bind(&new));
                         tuple.presence = tuple.presence.and(Presence::of(target.table, &new));
                         touched.push(tuple);
@@ -216,18 +220,30 @@ impl Run<'_, '_> {
         }
         Some(new)
     }
-}
 
-/// The values that a filter such as `a = 10` shows its row to have.
-fn pinned(filter: &Option<Box<pg::Node>>) -> Binding {
-    let pin = |part: &NodeEnum| {
-        let equality =
-            node_as!(part, AExpr).filter(|e| e.kind() == pg::AExprKind::AexprOp && ast::last_name(&e.name) == "=")?;
-        let is_plain =
-            node_as!(&equality.lexpr, ColumnRef)?.fields.len() == 1 && node_as!(&equality.rexpr, AConst).is_some();
-        Some((column_name(&equality.lexpr).filter(|_| is_plain)?.into(), Value::text(&ast::constant(&equality.rexpr)?)))
-    };
-    Binding { alias: "".into(), cells: Cells::Computed(conjuncts(filter.tree()).into_iter().filter_map(pin).collect()) }
+    /// What a filter such as `a = 10` or `a > 0` shows of the values in its row.
+    fn pinned(&mut self, filter: &Option<Box<pg::Node>>) -> Binding {
+        let pin = |part: &NodeEnum| {
+            let test = node_as!(part, AExpr)
+                .filter(|test| test.kind() == pg::AExprKind::AexprOp && node_as!(&test.rexpr, AConst).is_some())?;
+            let name = column_name(&test.lexpr)
+                .filter(|_| node_as!(&test.lexpr, ColumnRef).is_some_and(|it| it.fields.len() == 1))?;
+            let constant = ast::constant(&test.rexpr)?;
+            let value = match (ast::last_name(&test.name), self.value(&test.lexpr).ok()?) {
+                ("=", _) => Value::text(&constant),
+                (operator @ (">" | ">="), Value::Symbol(symbol)) => {
+                    let at_least = constant.parse::<i32>().ok()?.checked_add((operator == ">").into());
+                    Value::Symbol(Symbol { at_least, ..symbol })
+                }
+                _ => return None,
+            };
+            Some((name.into(), value))
+        };
+        Binding {
+            alias: "".into(),
+            cells: Cells::Computed(conjuncts(filter.tree()).into_iter().filter_map(pin).collect()),
+        }
+    }
 }
 
 fn choosing(row: &Row, condition: Symbol) -> Arc<Row> {

@@ -2,9 +2,9 @@
 
 use super::{Certainty, Outcome, Run};
 use crate::schema::eval::Rows;
-use crate::schema::model::{Change, Kind, Mark, Routine};
+use crate::schema::model::{Change, Id, Kind, Mark};
 use crate::schema::resolve::{Address, Scope};
-use crate::schema::{Step, model::Id};
+use crate::schema::{Cause, Failure, Step};
 use crate::sql::Statement;
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, pg};
 
@@ -39,7 +39,7 @@ impl Run<'_, '_> {
         outcome.map(|()| rows)
     }
 
-    pub(super) fn schema_changes_since(&self, mark: Mark) -> Vec<Change> {
+    pub fn schema_changes_since(&self, mark: Mark) -> Vec<Change> {
         let mut changes = self.model.changes_since(mark);
         changes.retain(|change| self.model[change.id].kind != Kind::Contents);
         changes
@@ -59,10 +59,7 @@ impl Run<'_, '_> {
                 explain.query.tree().map(|query| self.statement(query, text, None)).transpose()?;
             }
             N::DoStmt(_) => self.do_block(tree, text, anchor)?,
-            _ => {
-                self.definition(tree, text)?;
-                self.note_event_triggers(tree);
-            }
+            _ => self.watched_definition(tree, text)?,
         }
         Ok(Rows::default())
     }
@@ -130,26 +127,6 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Event triggers are not run, so one that can refuse or record a definition leaves its rerun open.
-    fn note_event_triggers(&mut self, tree: &N) {
-        if !self.is_rerun() || leaves_no_trace(tree) || matches!(tree, N::VariableSetStmt(_) | N::TransactionStmt(_)) {
-            return;
-        }
-        let model = &*self.model;
-        let acts = |routine: &Routine| {
-            ["raise exception", "insert into"].iter().any(|words| routine.body.to_lowercase().contains(words))
-        };
-        let is_active = |&id: &Id| {
-            model[id].property("firing").is_none()
-                && !self.started.precedes(id)
-                && model[id].uses.iter().any(|used| model[used.on].routine().is_some_and(|routine| acts(routine)))
-        };
-        let active = model.children_of_kind(Id::ROOT, Kind::EventTrigger).find(is_active).map(|id| model.label(id));
-        if let Some(trigger) = active {
-            self.unknown(format!("{trigger} may refuse or record it"));
-        }
-    }
-
     pub fn require_relations<'n>(&mut self, names: impl IntoIterator<Item = &'n pg::RangeVar>) -> Outcome<Vec<Id>> {
         let names = names.into_iter().filter(|name| !Scope::is_system_relation(name));
         names.map(|name| self.require(&Address::relation(Kind::Table, name))).collect()
@@ -158,6 +135,20 @@ impl Run<'_, '_> {
     /// The relation that a statement is about.
     pub fn require_relation(&mut self, name: &Option<pg::RangeVar>) -> Outcome<Id> {
         self.require(&Self::address_of(Kind::Table, name))
+    }
+
+    /// As `require_relation`, for a statement that a view of the table's old name cannot take.
+    pub fn require_table(&mut self, name: &Option<pg::RangeVar>) -> Outcome<Id> {
+        let table = self.require_relation(name)?;
+        self.refuse_view(table).map(|()| table)
+    }
+
+    pub fn refuse_view(&mut self, relation: Id) -> Outcome {
+        if self.model[relation].kind != Kind::View {
+            return Ok(());
+        }
+        let problem = format!("{} is now a view", self.model.qualified_name(relation));
+        self.object_if_new(Failure::new("42809", Cause::UsesMissing, problem))
     }
 
     pub fn address_of(kind: Kind, name: &Option<pg::RangeVar>) -> Address {

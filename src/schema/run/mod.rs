@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::ddl::LateChanges;
 use super::eval::Evaluation;
-use super::model::{Category, Id, Kind, Mark, Model, Name, Object, Symbol, TEMPORARY_SCHEMA, digest, readable};
+use super::model::{Category, Id, Kind, Mark, Model, Name, Symbol, TEMPORARY_SCHEMA, digest, readable};
 use super::procedural::Frame;
 use super::resolve::{Scope, Session};
 use super::{Cause, Environment, Event, Failure, Idiom, Nesting, Observer, Site, What};
@@ -67,8 +68,7 @@ pub struct Memory {
     pub refuted: FxHashSet<(Id, u64)>,
     /// The names that the migration dropped or renamed away.
     vacated: FxHashMap<Name, Vec<Kind>>,
-    /// Those of them, in lower case, that the first run does not use again.
-    lost: FxHashSet<String>,
+    pub late_changes: LateChanges,
     /// Complaints that the first run had too, so that they say more about the model than the migration.
     excused: FxHashSet<u64>,
     /// The type that each column had when the first run of a statement used it.
@@ -116,26 +116,11 @@ impl Memory {
             assumptions: FxHashSet::default(),
             refuted: FxHashSet::default(),
             vacated: FxHashMap::default(),
-            lost: FxHashSet::default(),
+            late_changes: LateChanges::default(),
             excused: FxHashSet::default(),
             categories: FxHashMap::default(),
             checks: FxHashMap::default(),
         }
-    }
-
-    /// Notes what the first run dropped or renamed and did not make again.
-    pub fn note_lost(&mut self, model: &Model) {
-        let earlier = model.changes_since(self.start).into_iter().filter_map(|change| change.before);
-        let is_lost =
-            |old: &Arc<Object>| !model[old.parent].dropped && model.find(old.kind, old.parent, &old.name).is_none();
-        let named_in_sql =
-            earlier.filter(|old| old.kind.is_type() || matches!(old.kind.family(), Kind::Column | Kind::Function));
-        self.lost = named_in_sql.filter(is_lost).map(|old| old.name.to_lowercase()).collect();
-    }
-
-    pub fn may_name_lost(&self, sql: &str) -> bool {
-        let is_lost = |word: &str| self.lost.contains(word);
-        !self.lost.is_empty() && sql.to_lowercase().split(|c: char| !c.is_alphanumeric() && c != '_').any(is_lost)
     }
 
     pub fn has_vacated(&self, kind: Kind, name: &str) -> bool {

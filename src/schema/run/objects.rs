@@ -226,24 +226,15 @@ impl Run<'_, '_> {
             let is_variable = |name: &str| self.is_variable(name);
             let mut references = References::new(self.scope(), &is_variable);
             let result = collect(&mut references);
-            let References { used, missing, typed, misfits, ambiguous, .. } = references;
+            let References { used, missing, typed, objections, .. } = references;
             let mark = self.model.mark();
             missing.into_iter().try_for_each(|missing| self.account_for(missing))?;
             rounds += 1;
             if mark != self.model.mark() && rounds < 3 {
                 continue;
             }
-            for (value, data_type) in misfits {
-                let sqlstate = if value.starts_with('\'') { "22P02" } else { "42883" };
-                let message = format!("{value} does not suit the type {data_type}");
-                self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, message))?;
-            }
-            for name in ambiguous {
-                self.object_if_new(Failure::new(
-                    "42702",
-                    Cause::UsesMissing,
-                    format!("more than one table now has a column {name}"),
-                ))?;
+            for (sqlstate, problem) in objections {
+                self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, problem))?;
             }
             for (column, category) in typed {
                 let (table, name) = (&self.model[self.model[column].parent].name, &self.model[column].name);
@@ -285,15 +276,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    /// As `resolve`, but it only lists what the model lacks.
-    pub fn missing_from(&self, collect: impl FnOnce(&mut References)) -> Vec<Missing> {
-        let is_variable = |name: &str| self.is_variable(name);
-        let mut references = References::new(self.scope(), &is_variable);
-        collect(&mut references);
-        references.missing
-    }
-
-    fn is_variable(&self, name: &str) -> bool {
+    pub fn is_variable(&self, name: &str) -> bool {
         self.frames.last().is_some_and(|frame| frame.variable(name).is_some())
     }
 

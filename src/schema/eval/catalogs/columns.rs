@@ -3,7 +3,7 @@
 use super::Entry;
 use crate::schema::eval::Cells;
 use crate::schema::eval::casts::type_value;
-use crate::schema::model::{BaseType, Column, ConstraintKind, DataType, Id, Index, Kind, Symbol, Value};
+use crate::schema::model::{BaseType, Column, ConstraintKind, DataType, Detail, Id, Index, Kind, Symbol, Value};
 use crate::schema::resolve::Scope;
 
 pub fn built_in_type(data_type: &DataType) -> Cells {
@@ -127,6 +127,35 @@ pub fn index_definition(scope: Scope, entry: Entry) -> Option<Value> {
     let (unique, name, table) =
         (if index.unique { "UNIQUE " } else { "" }, &model[entry.id].name, model.qualified_name(index.table));
     Some(Value::text(&format!("CREATE {unique}INDEX {name} ON {table} USING {method} ({})", columns.join(", "))))
+}
+
+/// What a foreign key does on an update, at 0, or on a delete, at 1.
+pub fn referential_action(scope: Scope, entry: Entry, at: usize) -> Option<Value> {
+    Some(Value::text(match scope.model[entry.id].property("actions")?.as_bytes().get(at)? {
+        b'c' => "CASCADE",
+        b'd' => "SET DEFAULT",
+        b'n' => "SET NULL",
+        b'r' => "RESTRICT",
+        _ => "NO ACTION",
+    }))
+}
+
+pub fn result_type(scope: Scope, entry: Entry) -> Option<Value> {
+    scope.model[entry.id].routine()?.returns.clone().map(type_value)
+}
+
+pub fn trigger_function(scope: Scope, entry: Entry) -> Option<Value> {
+    let Detail::Trigger(trigger) = &scope.model[entry.id].detail else { return None };
+    trigger.function.map(Value::Object)
+}
+
+pub fn trigger_firing(scope: Scope, entry: Entry) -> Option<Value> {
+    Some(Value::text(match scope.model[entry.id].property("firing") {
+        None => "O",
+        Some("never") => "D",
+        Some("always") => "A",
+        Some(_) => "R",
+    }))
 }
 
 pub fn parent_table(scope: Scope, entry: Entry) -> Option<Value> {

@@ -80,9 +80,12 @@ pub static CATALOGS: &[Catalog] = &[
     catalog("pg_proc", of!(Function | Procedure | Aggregate), &[
         ("oid", Oid), ("proname", Name), ("proargtypes", Oid), ("pronamespace", Namespace),
         ("pronargs", Computed(|s, e| Some(Value::Int(s.model[e.id].signature.len() as i64)))),
+        ("prosecdef", Computed(|s, e| Some(Value::Bool(s.model[e.id].routine()?.security_definer)))),
+        ("prorettype", Computed(result_type)),
         ("prokind", Computed(|s, e| Some(Value::text(&s.model[e.id].kind.noun()[..1])))),
     ]),
-    catalog("pg_trigger", of!(Trigger), &[("oid", Oid), ("tgname", Name), ("tgrelid", Host), ("tgisinternal", FALSE)]),
+    catalog("pg_trigger", of!(Trigger), &[("oid", Oid), ("tgname", Name), ("tgrelid", Host), ("tgisinternal", FALSE),
+        ("tgfoid", Computed(trigger_function)), ("tgenabled", Computed(trigger_firing))]),
     catalog("pg_policy", of!(Policy), &[("oid", Oid), ("polname", Name), ("polrelid", Host)]),
     catalog("pg_rewrite", of!(Rule), &[("oid", Oid), ("rulename", Name), ("ev_class", Host)]),
     catalog("pg_inherits", |model, id| model[id].table().map_or(0, |table| table.parents.len()), &[
@@ -137,7 +140,8 @@ pub static CATALOGS: &[Catalog] = &[
     catalog("pg_matviews", of!(MaterializedView), &[("schemaname", SchemaName), ("matviewname", Name), ("ispopulated", TRUE)]),
     catalog("pg_sequences", of!(Sequence), &[("schemaname", SchemaName), ("sequencename", Name)]),
     catalog("pg_indexes", of!(Index), &[("schemaname", SchemaName), ("tablename", HostName), ("indexname", Name), ("indexdef", Computed(index_definition))]),
-    catalog("pg_policies", of!(Policy), &[("schemaname", SchemaName), ("tablename", HostName), ("policyname", Name)]),
+    catalog("pg_policies", of!(Policy), &[("schemaname", SchemaName), ("tablename", HostName), ("policyname", Name),
+        ("cmd", Computed(|s, e| Some(Value::text(&s.model[e.id].property("command")?.to_uppercase()))))]),
     catalog("pg_rules", of!(Rule), &[("schemaname", SchemaName), ("tablename", HostName), ("rulename", Name)]),
 
     catalog("schemata", of!(Schema), &[("catalog_name", DATABASE), ("schema_name", Name)]),
@@ -185,5 +189,6 @@ pub static CATALOGS: &[Catalog] = &[
     ]),
     catalog("referential_constraints", |model, id| usize::from(model[id].constraint().is_some_and(|c| c.references.is_some())), &[
         ("constraint_schema", SchemaName), ("constraint_name", Name),
+        ("update_rule", Computed(|s, e| referential_action(s, e, 0))), ("delete_rule", Computed(|s, e| referential_action(s, e, 1))),
     ]),
 ];

@@ -2,10 +2,12 @@
 
 mod operands;
 mod queries;
+mod result_types;
 
 use super::{Address, Scope};
 use crate::schema::model::{BaseType, Category, DataType, Id, Kind, Name};
 use crate::sql::ast::{self, AsTree, NodeEnum, pg};
+use result_types::type_of_constant;
 
 pub struct References<'a> {
     scope: Scope<'a>,
@@ -14,14 +16,14 @@ pub struct References<'a> {
     /// The sources in sight, outermost query first.
     levels: Vec<Vec<Source>>,
     ctes: Vec<Source>,
+    /// The columns of `JOIN … USING`, which both sides have and which count once.
+    merged: Vec<Name>,
     pub used: Vec<Id>,
     pub missing: Vec<Missing>,
     /// Columns that an operator or a function takes, so that their type matters.
     pub typed: Vec<(Id, Category)>,
-    /// Literals that the type they meet does not accept, each with that type's name.
-    pub misfits: Vec<(String, String)>,
-    /// Column names that more than one table in sight has.
-    pub ambiguous: Vec<Name>,
+    /// The errors that PostgreSQL would raise, each with its SQLSTATE, if the model is complete.
+    pub objections: Vec<(&'static str, String)>,
     /// Literals that are read as an enum, each with that enum.
     pub labels: Vec<(Id, String)>,
 }
@@ -51,25 +53,13 @@ struct Source {
 
 impl<'a> References<'a> {
     pub fn new(scope: Scope<'a>, is_variable: &'a dyn Fn(&str) -> bool) -> Self {
-        let (used, missing, typed, misfits, ambiguous, labels) = Default::default();
-        Self {
-            scope,
-            is_variable,
-            levels: vec![Vec::new()],
-            ctes: Vec::new(),
-            used,
-            missing,
-            typed,
-            misfits,
-            ambiguous,
-            labels,
-        }
+        let (ctes, merged, used, missing, typed, objections, labels) = Default::default();
+        Self { scope, is_variable, levels: vec![Vec::new()], ctes, merged, used, missing, typed, objections, labels }
     }
 
     /// Brings a relation's columns into sight, for the expressions that follow.
     pub fn see(&mut self, relation: Id, alias: &str) {
-        let open = self.scope.model[relation].assumed;
-        self.add_source(Source { alias: alias.into(), relation: Some(relation), outputs: Vec::new(), open });
+        self.add_source(Source { alias: alias.into(), ..self.source_of(relation) });
     }
 
     pub fn type_name(&mut self, written: &pg::TypeName) -> DataType {
@@ -77,20 +67,16 @@ impl<'a> References<'a> {
         self.used.extend(self.scope.provider(&data_type));
         if matches!(&data_type.base, BaseType::Named(name) if !DataType::is_built_in(name)) && !written.pct_type {
             self.missing.push(Missing { address: Address::listed(Kind::Type, &written.names), host: None });
+            self.extension_member(Kind::Type, &written.names);
         }
         data_type
     }
 
     /// Any expression or statement. Returns its type where that is plain to see.
     pub fn visit(&mut self, node: &impl AsTree) -> Option<DataType> {
-        use pg::a_const::Val;
         match node.tree()? {
             NodeEnum::ColumnRef(reference) => return self.column(&reference.fields).1,
-            NodeEnum::AConst(constant) => match constant.val {
-                Some(Val::Ival(_)) => return Some(DataType::named("int4")),
-                Some(Val::Boolval(_)) => return Some(DataType::named("bool")),
-                _ => {}
-            },
+            NodeEnum::AConst(constant) => return type_of_constant(constant),
             NodeEnum::TypeCast(cast) => {
                 self.visit(&cast.arg);
                 let data_type = self.type_name(cast.type_name.as_ref()?);
@@ -98,14 +84,26 @@ impl<'a> References<'a> {
                 return Some(data_type);
             }
             NodeEnum::FuncCall(call) => return self.call(call),
-            NodeEnum::AExpr(operation) => self.operation(operation),
-            NodeEnum::BoolExpr(operation) => operation.args.iter().for_each(|operand| drop(self.operand(operand))),
-            NodeEnum::CaseExpr(case) => self.case(case),
+            NodeEnum::AExpr(operation) => return self.operation(operation),
+            NodeEnum::BoolExpr(operation) => {
+                operation.args.iter().for_each(|operand| drop(self.operand(operand)));
+                return Some(DataType::named("bool"));
+            }
+            NodeEnum::CaseExpr(case) => return self.case(case),
+            NodeEnum::CoalesceExpr(coalesce) => {
+                return self.common_type(&coalesce.args.iter().filter_map(AsTree::tree).collect::<Vec<_>>());
+            }
+            NodeEnum::SubLink(link) if link.sub_link_type() == pg::SubLinkType::ExprSublink => {
+                return self.query(&link.subselect).0.pop()?.data_type;
+            }
+            NodeEnum::AIndirection(path) => return self.indirection(path),
             NodeEnum::IndexElem(key) => {
-                let class = Some(ast::last_name(&key.opclass)).filter(|class| !class.is_empty());
-                self.used.extend(class.and_then(|class| {
-                    self.scope.lookup(Kind::OperatorClass, None, class).or_else(|| self.scope.extension_with(class))
-                }));
+                if !key.opclass.is_empty() {
+                    match self.scope.find(&Address::listed(Kind::OperatorClass, &key.opclass)) {
+                        Some(class) => self.used.push(class),
+                        None => self.extension_member(Kind::OperatorClass, &key.opclass),
+                    }
+                }
                 drop(if key.name.is_empty() { self.visit(&key.expr) } else { self.unqualified(&key.name).1 });
             }
             NodeEnum::StatsElem(key) if !key.name.is_empty() => drop(self.unqualified(&key.name)),
@@ -121,6 +119,35 @@ impl<'a> References<'a> {
 
     pub fn visit_all(&mut self, nodes: &[pg::Node]) {
         nodes.iter().for_each(|node| drop(self.visit(node)));
+    }
+
+    fn source_of(&self, relation: Id) -> Source {
+        Source { relation: Some(relation), open: self.scope.model[relation].assumed, ..Source::default() }
+    }
+
+    /// Notes the extension that a name which the model lacks belongs to, if any.
+    fn extension_member(&mut self, kind: Kind, name: &[pg::Node]) {
+        let Some(extension) = self.scope.extension_with(ast::last_name(name)) else { return };
+        self.used.push(extension);
+        let (address, model) = (Address::listed(kind, name), self.scope.model);
+        let is_home = |schema: Id| model[extension].uses.iter().any(|used| used.on == schema);
+        if !self.scope.searched(kind, address.schema.as_deref()).any(is_home) {
+            let problem = format!("{} is now in another schema, with its extension", address.label(model));
+            self.objections.push((kind.missing_sqlstate(), problem));
+        }
+    }
+
+    /// A field of a row value, such as `(f()).name`, or an array's element.
+    fn indirection(&mut self, path: &pg::AIndirection) -> Option<DataType> {
+        let row_type = self.visit(&path.arg).filter(|data_type| !data_type.array).and_then(|row| row.definition());
+        self.visit_all(&path.indirection);
+        let [field] = ast::strings(&path.indirection)[..] else { return None };
+        let (_, data_type) = self.with_type(|this| {
+            let column = this.scope.model.column(row_type?, field);
+            this.used.extend(column);
+            column
+        });
+        data_type.filter(|_| path.indirection.len() == 1)
     }
 
     fn column_of(&mut self, relation: Id, name: &str) -> Option<Id> {
@@ -157,7 +184,9 @@ impl<'a> References<'a> {
             if let Some(column) = source.relation.and_then(|relation| model.column(relation, name)) {
                 let level = self.levels.iter().find(|level| level.iter().any(|other| std::ptr::eq(other, source)));
                 let mut rivals = level.into_iter().flatten().filter_map(|other| model.column(other.relation?, name));
-                self.ambiguous.extend(rivals.any(|rival| rival != column).then(|| name.into()));
+                if rivals.any(|rival| rival != column) && !self.merged.iter().any(|merged| **merged == *name) {
+                    self.objections.push(("42702", format!("more than one table now has a column {name}")));
+                }
                 self.used.push(column);
                 return (Some(column), model[column].data_type().cloned());
             }

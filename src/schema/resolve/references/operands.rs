@@ -1,9 +1,10 @@
 //! Calls, operators and literals, whose meaning depends on the types that they meet.
 
+use super::result_types::is_untyped;
 use super::{Missing, References};
 use crate::schema::model::{Category, DataType, Id, Kind};
 use crate::schema::resolve::Address;
-use crate::sql::ast::{self, AsTree, each_as, node_as, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
 /// Functions that take an argument of any type.
 const POLYMORPHIC: &[&str] = &[
@@ -60,26 +61,61 @@ impl References<'_> {
         if let ("nextval" | "setval" | "currval", Some(first)) = (name, call.args.first()) {
             self.literal(first, &DataType::named("regclass"));
         }
-        let callee = self.scope.callee(&call.funcname, &arguments);
-        self.used.extend(callee.or_else(|| self.scope.extension_with(name)));
-        if callee.is_none() {
+        let overloads = self.scope.best_overloads(&call.funcname, &arguments);
+        let Some(&callee) = overloads.first() else {
             self.missing.push(Missing { address: Address::listed(Kind::Function, &call.funcname), host: None });
+            self.extension_member(Kind::Function, &call.funcname);
+            return self.result_of_built_in(name, arguments.into_iter().next().flatten());
+        };
+        self.used.push(callee);
+        if overloads[1..].iter().any(|&rival| self.is_tie([callee, rival], &call.args, &arguments)) {
+            self.objections.push(("42725", format!("more than one function {name} now fits the call")));
         }
-        self.scope.model[callee?].routine()?.returns.clone()
+        self.scope.model[callee].routine()?.returns.clone()
     }
 
-    pub(super) fn operation(&mut self, operation: &pg::AExpr) {
+    /// Whether nothing in a call makes PostgreSQL prefer one of two overloads that fit it equally well.
+    fn is_tie(&self, overloads: [Id; 2], written: &[pg::Node], types: &[Option<DataType>]) -> bool {
+        let model = self.scope.model;
+        let is_preferred = |taken: &DataType| {
+            taken.category(model) == Category::Text || matches!(taken.scalar_name(), Some("float8" | "timestamptz"))
+        };
+        let leaves_open = |(at, argument): (usize, &pg::Node)| {
+            let taken = overloads.map(|id| {
+                let routine = model[id].routine().filter(|routine| !routine.variadic)?;
+                let named = node_as!(argument, NamedArgExpr)
+                    .map(|named| routine.parameters.iter().position(|it| *it.name == named.name));
+                model[id].signature.get(named.unwrap_or(Some(at))?)
+            });
+            let [Some(this), Some(that)] = taken else { return false };
+            let fits_both = |given: &DataType| {
+                given.scalar_name() == Some("int4")
+                    && [this, that].iter().all(|taken| matches!(taken.scalar_name(), Some("int8" | "numeric")))
+            };
+            this == that
+                || types[at].as_ref().is_some_and(fits_both)
+                || is_untyped(argument) && !is_preferred(this) && !is_preferred(that)
+        };
+        model[overloads[0]].parent == model[overloads[1]].parent && written.iter().enumerate().all(leaves_open)
+    }
+
+    pub(super) fn operation(&mut self, operation: &pg::AExpr) -> Option<DataType> {
         let operator = ast::last_name(&operation.name);
         if ["=", "<>", "<", ">", "<=", ">="].contains(&operator) && operation.kind() != pg::AExprKind::AexprOpAny {
             let listed = ast::items(&operation.rexpr);
             let single = operation.rexpr.as_deref().filter(|_| listed.is_empty());
-            return self.comparison(&operation.lexpr, listed.iter().chain(single));
+            self.comparison(&operation.lexpr, listed.iter().chain(single));
+            return (operation.kind() != pg::AExprKind::AexprNullif).then(|| DataType::named("bool"));
         }
-        for side in [&operation.lexpr, &operation.rexpr] {
+        let operands = [&operation.lexpr, &operation.rexpr].map(|side| match operator {
+            "||" if is_untyped(side) => Some(DataType::named("unknown")),
             // Text can be joined to anything.
-            drop(if operator == "||" { self.visit(side) } else { self.operand(side) });
-        }
-        self.used.extend(self.scope.lookup(Kind::Operator, None, operator));
+            "||" => self.visit(side),
+            _ => self.operand(side),
+        });
+        let own = self.scope.lookup(Kind::Operator, None, operator);
+        self.used.extend(own);
+        self.result_of_operator(operator, operands).filter(|_| own.is_none())
     }
 
     fn comparison<'n>(&mut self, left: &impl AsTree, others: impl Iterator<Item = &'n pg::Node>) {
@@ -91,7 +127,7 @@ impl References<'_> {
                 (Some(this), Some(that)) if this.category(model) != that.category(model) => {
                     self.note_type(left_column, &left_type);
                     self.note_type(right_column, &right_type);
-                    self.misfits.push((format!("a value of type {}", that.display(model)), this.display(model)));
+                    self.misfit("42883", &format!("a value of type {}", that.display(model)), this);
                 }
                 (Some(this), None) => self.literal(right, this),
                 (None, Some(that)) => self.literal(left, that),
@@ -100,15 +136,21 @@ impl References<'_> {
         }
     }
 
-    pub(super) fn case(&mut self, case: &pg::CaseExpr) {
+    pub(super) fn misfit(&mut self, sqlstate: &'static str, value: &str, wanted: &DataType) {
+        self.objections
+            .push((sqlstate, format!("{value} does not suit the type {}", wanted.display(self.scope.model))));
+    }
+
+    pub(super) fn case(&mut self, case: &pg::CaseExpr) -> Option<DataType> {
         let tests = each_as!(case.args, CaseWhen).filter_map(|arm| arm.expr.as_deref());
         if case.arg.is_some() {
             self.comparison(&case.arg, tests);
         } else {
             tests.for_each(|test| drop(self.operand(test)));
         }
-        each_as!(case.args, CaseWhen).for_each(|arm| drop(self.visit(&arm.result)));
-        self.visit(&case.defresult);
+        let results = each_as!(case.args, CaseWhen).map(|arm| &arm.result).chain([&case.defresult]);
+        let common = self.common_type(&results.filter_map(AsTree::tree).collect::<Vec<&NodeEnum>>())?;
+        Some(if case.defresult.is_some() { common } else { common.without_modifiers() })
     }
 
     /// Checks a quoted literal against the type that it is read as.
@@ -139,7 +181,7 @@ impl References<'_> {
             Category::Text | Category::Other => true,
         };
         if !fits {
-            self.misfits.push((format!("'{text}'"), data_type.display(model)));
+            self.misfit("22P02", &format!("'{text}'"), data_type);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The sources and results of queries and writes.
 
+use super::result_types::{is_untyped, shared_type};
 use super::{Missing, Output, References, Source, renamed};
-use crate::schema::model::{Category, Id, Kind, Name};
+use crate::schema::model::{DataType, Id, Kind, Name};
 use crate::schema::resolve::{Address, Scope, column_name, output_name};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
@@ -12,9 +13,9 @@ impl References<'_> {
             Some(NodeEnum::SelectStmt(select)) => this.select(select),
             Some(NodeEnum::InsertStmt(insert)) => {
                 this.with(&insert.with_clause);
-                this.query(&insert.select_stmt);
+                let (outputs, _) = this.query(&insert.select_stmt);
                 let target = this.target(&insert.relation, &insert.cols);
-                this.inserted_literals(target, insert);
+                target.into_iter().for_each(|table| this.inserted_values(table, insert, outputs.len()));
                 if let Some(conflict) = &insert.on_conflict_clause {
                     conflict.infer.iter().for_each(|arbiter| this.visit_all(&arbiter.index_elems));
                     target.into_iter().for_each(|table| this.see(table, "excluded"));
@@ -70,8 +71,12 @@ impl References<'_> {
     fn select(&mut self, select: &pg::SelectStmt) -> (Vec<Output>, bool) {
         self.with(&select.with_clause);
         if let (Some(left), Some(right)) = (&select.larg, &select.rarg) {
-            self.nested(|this| this.select(right));
-            return self.nested(|this| this.select(left));
+            let (others, _) = self.nested(|this| this.select(right));
+            let (mut outputs, open) = self.nested(|this| this.select(left));
+            for (output, other) in outputs.iter_mut().zip(others) {
+                output.data_type = shared_type(output.data_type.take(), other.data_type);
+            }
+            return (outputs, open);
         }
         if let Some(first) = select.values_lists.first() {
             self.visit_all(&select.values_lists);
@@ -140,15 +145,15 @@ impl References<'_> {
                 self.source(&join.larg);
                 self.source(&join.rarg);
                 self.visit(&join.quals);
-                ast::strings(&join.using_clause).into_iter().for_each(|name| drop(self.unqualified(name)));
+                for name in ast::strings(&join.using_clause) {
+                    self.merged.push(name.into());
+                    self.unqualified(name);
+                }
                 let Some(_) = &join.alias else { return };
                 (Source { open: true, ..Source::default() }, &join.alias)
             }
             Some(NodeEnum::RangeTableSample(sampled)) => return self.source(&sampled.relation),
-            Some(NodeEnum::RangeFunction(function)) => {
-                self.visit_all(&function.functions);
-                (Source { open: true, ..Source::default() }, &function.alias)
-            }
+            Some(NodeEnum::RangeFunction(function)) => (self.function_source(function), &function.alias),
             _ => (Source { open: true, ..Source::default() }, &None),
         };
         self.add_source(match alias {
@@ -159,6 +164,21 @@ impl References<'_> {
             },
             None => source,
         });
+    }
+
+    /// A function that returns a table's rows has that table's columns.
+    fn function_source(&mut self, function: &pg::RangeFunction) -> Source {
+        let calls: Vec<&pg::Node> = function.functions.iter().filter_map(|pair| ast::items(pair).first()).collect();
+        let results: Vec<Option<DataType>> = calls.iter().map(|&call| self.visit(call)).collect();
+        let is_plain = !function.ordinality && function.alias.as_ref().is_none_or(|alias| alias.colnames.is_empty());
+        let row_type = match &results[..] {
+            [Some(result)] if is_plain && !result.array => {
+                result.definition().filter(|&id| self.scope.model[id].kind.is_relation())
+            }
+            _ => None,
+        };
+        let alias = calls.first().and_then(|&call| output_name(call)).unwrap_or_default().into();
+        Source { alias, ..row_type.map_or(Source { open: true, ..Source::default() }, |id| self.source_of(id)) }
     }
 
     fn relation(&mut self, name: &pg::RangeVar) -> Option<Id> {
@@ -187,23 +207,41 @@ impl References<'_> {
         for assignment in each_as!(assignments, ResTarget) {
             let given = self.visit(&assignment.val);
             let Some(column) = table.and_then(|table| self.column_of(table, &assignment.name)) else { continue };
+            assignment.val.tree().into_iter().for_each(|value| self.written_column(column, Some(value), false));
             let Some(taken) = self.scope.model[column].data_type().filter(|_| assignment.indirection.is_empty()) else {
                 continue;
             };
             self.literal(&assignment.val, taken);
-            let category = taken.category(self.scope.model);
-            if category != Category::Text && given.is_some_and(|given| given.category(self.scope.model) != category) {
-                self.misfits.push((format!("the value for {}", assignment.name), taken.display(self.scope.model)));
+            if given.is_some_and(|given| !given.assigns_to(taken, self.scope.model)) {
+                self.misfit("42804", &format!("the value for {}", assignment.name), taken);
             }
         }
     }
 
-    fn inserted_literals(&mut self, table: Option<Id>, insert: &pg::InsertStmt) {
-        let (Some(table), Some(select)) = (table, node_as!(&insert.select_stmt, SelectStmt)) else { return };
-        let model = self.scope.model;
-        let columns = self.scope.inserted_columns(table, &insert.cols);
-        for (value, column) in select.values_lists.iter().flat_map(|row| ast::items(row).iter().zip(&columns)) {
+    fn inserted_values(&mut self, table: Id, insert: &pg::InsertStmt, width: usize) {
+        let Some(select) = node_as!(&insert.select_stmt, SelectStmt) else { return };
+        let (model, columns) = (self.scope.model, self.scope.inserted_columns(table, &insert.cols));
+        let overrides = insert.r#override() != pg::OverridingKind::OverridingNotSet;
+        let first_row = select.values_lists.first().map_or(&[][..], ast::items);
+        for (at, column) in columns.iter().enumerate().take(width) {
+            column.iter().for_each(|&id| self.written_column(id, first_row.get(at).and_then(AsTree::tree), overrides));
+        }
+        let listed =
+            select.values_lists.iter().flat_map(|row| ast::items(row).iter().filter_map(AsTree::tree).zip(&columns));
+        let selected = each_as!(select.target_list, ResTarget).filter_map(|target| target.val.tree()).zip(&columns);
+        for (value, column) in listed.chain(selected.filter(|_| select.target_list.len() == width)) {
             column.and_then(|id| model[id].data_type()).into_iter().for_each(|taken| self.literal(value, taken));
+        }
+    }
+
+    /// A column that PostgreSQL fills takes nothing but `DEFAULT`.
+    fn written_column(&mut self, id: Id, value: Option<&NodeEnum>, overrides_identity: bool) {
+        let model = self.scope.model;
+        let Some(column) = model[id].column().filter(|_| !matches!(value, Some(NodeEnum::SetToDefault(_)))) else {
+            return;
+        };
+        if column.generated || column.identity && !overrides_identity && model[id].property("identity") == Some("a") {
+            self.objections.push(("428C9", format!("{} is now generated, and takes no value", model.label(id))));
         }
     }
 
@@ -214,7 +252,9 @@ impl References<'_> {
             let Some(target) = node_as!(node, ResTarget) else { continue };
             let Some(star) = node_as!(&target.val, ColumnRef).filter(|_| column_name(&target.val).is_none()) else {
                 let name = output_name(node).unwrap_or("?column?").into();
-                outputs.push(Output { name, data_type: self.visit(&target.val) });
+                let data_type =
+                    if is_untyped(&target.val) { Some(DataType::named("text")) } else { self.visit(&target.val) };
+                outputs.push(Output { name, data_type });
                 continue;
             };
             let alias = ast::strings(&star.fields).pop();
@@ -223,7 +263,10 @@ impl References<'_> {
                 for column in source.relation.into_iter().flat_map(|relation| model.columns(relation)) {
                     self.used.push(column);
                     let (name, data_type) = (model[column].name.clone(), model[column].data_type().cloned());
-                    outputs.push(Output { name, data_type });
+                    let is_merged = alias.is_none()
+                        && self.merged.contains(&name)
+                        && outputs.iter().any(|output| output.name == name);
+                    outputs.extend((!is_merged).then_some(Output { name, data_type }));
                 }
                 outputs.extend_from_slice(&source.outputs);
                 open |= source.open;

@@ -1,0 +1,115 @@
+//! The unique keys and the other constraints that a written row must meet.
+
+use std::sync::Arc;
+
+use super::Target;
+use super::drift::finding;
+use crate::schema::eval::{Binding, Cells, Truth};
+use crate::schema::model::{Id, Index, Kind, Origin, Row, Value};
+use crate::schema::run::{Outcome, Run};
+use crate::schema::{Cause, Drift, Failure};
+use crate::sql::ast::{each_as, pg};
+
+/// A unique index, and whether `ON CONFLICT` covers it.
+pub(super) struct Key {
+    pub name: String,
+    pub index: Index,
+    pub is_arbiter: bool,
+    /// The statement lists all its columns, so that none comes from a default.
+    pub is_given: bool,
+}
+
+impl Run<'_, '_> {
+    /// Those that `ON CONFLICT` covers come first.
+    pub(super) fn keys(
+        &mut self,
+        table: Id,
+        inserted: &[Option<Id>],
+        on_conflict: Option<&pg::OnConflictClause>,
+    ) -> Outcome<Vec<Key>> {
+        let arbiter = on_conflict.and_then(|clause| clause.infer.as_deref());
+        let named = each_as!(arbiter.map_or(&[][..], |arbiter| &arbiter.index_elems), IndexElem);
+        let named: Option<Vec<Id>> = named.map(|key| self.model.column(table, &key.name)).collect();
+        let named = named.filter(|columns| !columns.is_empty());
+        let key = |id: Id| {
+            let index = self.model[id].index().filter(|index| index.unique)?.clone();
+            let is_named = match (&named, arbiter) {
+                (Some(named), Some(arbiter)) => {
+                    let is_usable = !index.has_expressions
+                        && !index.deferrable
+                        && (index.predicate.is_none() || arbiter.where_clause.is_some());
+                    is_usable && named.len() == index.columns.len() && named.iter().all(|id| index.columns.contains(id))
+                }
+                (None, Some(arbiter)) if !arbiter.conname.is_empty() => *self.model[id].name == *arbiter.conname,
+                _ => true,
+            };
+            let is_given = index.columns.iter().all(|&column| inserted.contains(&Some(column)));
+            Some(Key { name: self.model.label(id), index, is_given, is_arbiter: on_conflict.is_some() && is_named })
+        };
+        let mut keys: Vec<Key> = self.model.indexes(table).filter_map(key).collect();
+        // The first run shows that the arbiter exists, even where the model lacks it.
+        if on_conflict.is_some()
+            && !keys.iter().any(|key| key.is_arbiter)
+            && (arbiter.is_some() || self.model[table].assumed)
+        {
+            if arbiter.is_some() {
+                let problem = format!("{} no longer has the key that ON CONFLICT names", self.model.label(table));
+                self.object_if_new(Failure::new("42P10", Cause::UsesMissing, problem))?;
+            }
+            let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
+            let index = Index { columns, ..Index::default() };
+            keys.push(Key { name: String::new(), index, is_arbiter: true, is_given: true });
+        }
+        keys.sort_by_key(|key| !key.is_arbiter);
+        Ok(keys)
+    }
+
+    /// Whether a row takes part in a key: no nulls that count as distinct, and inside a partial index.
+    pub(super) fn is_covered(&mut self, target: &Target, key: &Key, row: &Arc<Row>) -> Outcome<bool> {
+        let has_null = key.index.columns.iter().any(|&id| row.get(id) == Value::Null);
+        if key.index.columns.is_empty() || has_null && !key.index.nulls_equal && !key.index.has_expressions {
+            return Ok(false);
+        }
+        let Some(predicate) = &key.index.predicate else { return Ok(true) };
+        let holds = self.seeing(&[target.bind(row)], |run| run.test_text(predicate))?;
+        Ok(holds != Truth::False)
+    }
+
+    /// Holds a row against `NOT NULL` and the migration's own checks. Of an update, only what it changes counts.
+    pub(super) fn check_row(&mut self, table: Id, row: &Arc<Row>, old: Option<&Row>) -> Outcome {
+        let is_certain = row.origin == Origin::Inserted && row.choices.is_empty();
+        if is_certain && !self.is_rerun() {
+            return Ok(());
+        }
+        let is_changed = |&column: &Id| old.is_none_or(|old| !old.get(column).is_same(&row.get(column)));
+        let binding = [Binding { alias: self.model[table].name.clone(), cells: Cells::Table(table, Arc::clone(row)) }];
+        for part in self.model.children(table).collect::<Vec<_>>() {
+            let is_required = self.model[part].column().is_some_and(|column| column.not_null && !column.generated);
+            let is_concerned = self.model[part].kind == Kind::Constraint
+                && self.model[part].constraint().is_some_and(|it| it.columns.iter().any(is_changed));
+            let sqlstate = match self.memory.checks.get(&part).filter(|_| is_concerned).cloned() {
+                Some(check) if self.seeing(&binding, |run| run.value(&*check))? == Value::Bool(false) => "23514",
+                _ if is_required
+                    && row.get(part) == Value::Null
+                    && is_changed(&part)
+                    && (old.is_some() || !self.has_triggers(table)) =>
+                {
+                    "23502"
+                }
+                _ => continue,
+            };
+            let problem = format!("{} no longer accepts its rows", self.model.label(part));
+            match self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, problem)) {
+                Err(raised) if !is_certain && !self.is_handled(sqlstate) => {
+                    self.report(finding(
+                        Drift::Rewrites,
+                        row.doubtful,
+                        format!("{}, if there are any", raised.failure.message),
+                    ));
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+}
