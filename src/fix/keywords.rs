@@ -162,6 +162,11 @@ impl Words<'_> {
         Some(at + usize::from(goes_on))
     }
 
+    /// The last token of a name that may have a schema.
+    fn name_end(&self, first: usize) -> Option<usize> {
+        (first..self.tokens.len()).step_by(2).find(|&at| self.tokens.get(at + 1).is_none_or(|next| !next.is(".")))
+    }
+
     fn has_guard(&self) -> bool {
         self.tokens.get(1).is_some_and(|token| token.is("or"))
             || self.kind_end().and_then(|at| self.tokens.get(at + 1)).is_some_and(|token| token.is("if"))
@@ -234,9 +239,7 @@ impl Words<'_> {
         let mut designation = self.tokens.get(name)?.text.to_owned();
         if kind != Kind::EventTrigger {
             let first = self.outer().find(|&at| at > name && self.tokens[at].is("on"))? + 1;
-            let last = (first..self.tokens.len())
-                .step_by(2)
-                .find(|&at| self.tokens.get(at + 1).is_none_or(|next| !next.is(".")))?;
+            let last = self.name_end(first)?;
             designation = format!(
                 "{designation} ON {}",
                 &script[self.base + self.tokens[first].start..self.base + self.tokens[last].end()]
@@ -250,9 +253,7 @@ impl Words<'_> {
         let into = self.outer().find(|&at| self.tokens[at].is("into"))?;
         let is_modifier = |at: usize| ["unlogged", "table"].iter().any(|word| self.tokens[at].is(word));
         let first = (into + 1..self.tokens.len()).find(|&at| !is_modifier(at))?;
-        let last = (first..self.tokens.len())
-            .step_by(2)
-            .find(|&at| self.tokens.get(at + 1).is_none_or(|next| !next.is(".")))?;
+        let last = self.name_end(first)?;
         let name: String = self.tokens[first..=last].iter().map(|token| token.text).collect();
         let unlogged = if self.tokens[into + 1].is("unlogged") { "UNLOGGED " } else { "" };
         let clause = self.base + self.tokens[into.checked_sub(1)?].end()..self.base + self.tokens[last].end();

@@ -112,7 +112,7 @@ pub fn rewrite(project: &Project, index: usize, style: Style, cache: &Cache) -> 
         let has_faults = original.simulation.faults().any(|fault| !is_exempt(fault));
         let mut attempt = |plan| {
             let found = has_faults.then(|| Search::run(&original, model, plan, &is_exempt)).flatten();
-            conclude(&original, index, model, found.map(|(plan, _)| plan.changes(&original)).unwrap_or_default())
+            conclude(&original, index, model, found.map(|plan| plan.changes(&original)).unwrap_or_default())
         };
         let undone = plan.prelude.is_some().then(|| attempt(plan)).filter(|rewrite| rewrite.complete);
         undone.unwrap_or_else(|| {

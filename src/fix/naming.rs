@@ -34,6 +34,13 @@ impl Naming<'_> {
         self.model[id].signature.iter().map(|part| self.data_type(part)).collect::<Vec<_>>().join(", ")
     }
 
+    /// What a statement calls an object's kind.
+    pub fn keyword(self, id: Id) -> String {
+        let is_attribute =
+            self.model[self.model[id].parent].kind == Kind::CompositeType && self.model[id].kind == Kind::Column;
+        if is_attribute { "ATTRIBUTE".to_owned() } else { self.model[id].kind.noun().to_uppercase() }
+    }
+
     /// What follows `DROP kind` or `ALTER kind`. `None` for objects that have no such statement.
     pub fn designation(self, id: Id) -> Option<String> {
         let object = &self.model[id];
@@ -61,16 +68,21 @@ impl Naming<'_> {
     /// A statement, without its semicolon, that removes an object if it is there.
     pub fn drop_statement(self, id: Id) -> Option<String> {
         let (object, host) = (&self.model[id], self.model[id].parent);
-        let keyword = |id: Id| self.model[id].kind.noun().to_uppercase();
+        let keyword = |id: Id| self.keyword(id);
         if !matches!(object.kind, Kind::Column | Kind::Constraint) {
             return Some(format!("DROP {} IF EXISTS {}", keyword(id), self.designation(id)?));
         }
-        let (guard, part) = match self.model[host].kind {
-            Kind::Table | Kind::ForeignTable => (" IF EXISTS", keyword(id)),
-            Kind::CompositeType => ("", "ATTRIBUTE".to_owned()),
-            Kind::Domain => ("", keyword(id)),
+        let guard = match self.model[host].kind {
+            Kind::Table | Kind::ForeignTable => " IF EXISTS",
+            Kind::CompositeType | Kind::Domain => "",
             _ => return None,
         };
-        Some(format!("ALTER {}{guard} {} DROP {part} IF EXISTS {}", keyword(host), self.name(host), self.name(id)))
+        Some(format!(
+            "ALTER {}{guard} {} DROP {} IF EXISTS {}",
+            keyword(host),
+            self.name(host),
+            keyword(id),
+            self.name(id)
+        ))
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Original<'a> {
         let typesetter = Typesetter::new(script, project.layout);
         let sets_sequences =
             ["setval", "nextval", "restart"].iter().any(|word| typesetter.mentions(0..script.len(), word));
-        let mut recorder = Recorder { sets_sequences, statements: BTreeMap::new() };
+        let mut recorder = Recorder { sets_sequences, statements: BTreeMap::new(), former_enums: Vec::new() };
         let simulation = schema::simulate(model, &environment, script, statements, &mut recorder);
         let builds = schema::schema_since(model, start);
         let original = Self {

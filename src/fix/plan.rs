@@ -1,6 +1,6 @@
 //! The changes chosen so far, and the edits that make them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::Confidence;
@@ -32,6 +32,8 @@ pub struct Guard {
     pub confidence: Confidence,
     /// The rule of the fault that it answers.
     pub issue: &'static str,
+    /// The guards that it took the place of, which come back if it fails.
+    pub replaced: Vec<Guard>,
 }
 
 /// One suggestion, in terms of the script.
@@ -50,10 +52,18 @@ impl Plan {
     }
 
     /// Adds a guard in place of those inside it.
-    pub fn add_guard(&mut self, guard: Guard) {
+    pub fn add_guard(&mut self, mut guard: Guard) {
         let inner: Vec<usize> = self.guards.range(guard.span.clone()).map(|(&start, _)| start).collect();
-        inner.iter().for_each(|start| drop(self.guards.remove(start)));
+        guard.replaced = inner.iter().filter_map(|start| self.guards.remove(start)).collect();
         self.guards.insert(guard.span.start, guard);
+    }
+
+    /// Takes back the guards that start at these places. Returns whether there were any.
+    pub fn withdraw(&mut self, starts: BTreeSet<usize>) -> bool {
+        let withdrawn: Vec<Guard> = starts.iter().filter_map(|start| self.guards.remove(start)).collect();
+        self.guards
+            .extend(withdrawn.into_iter().flat_map(|guard| guard.replaced).map(|guard| (guard.span.start, guard)));
+        !starts.is_empty()
     }
 
     /// In the order of the script.

@@ -1,14 +1,15 @@
 //! What the fixer needs to know of each statement, taken from the original's first run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::naming::Naming;
-use super::witness::{Witness, label_in_use, rows, witnesses};
-use crate::schema::{Change, Id, Kind, Name, Nesting, Observer, References, Scope, Step};
+use super::witness::{Witness, differences, label_in_use, rows, witnesses};
+use crate::schema::{Change, Id, Kind, Name, Nesting, Object, Observer, References, Scope, Step};
 use crate::sql::ast::{self, NodeEnum, node_as, pg};
 use crate::sql::{Span, code_tokens, quote_identifier, quote_literal};
 
-/// How many of the enum labels that a write uses are tried as its witness.
+/// How many of an enum's labels are tried as one statement's witness.
 const MAX_LABELS: usize = 8;
 
 /// A statement that is written in the script, at the top or in a `DO` block.
@@ -23,7 +24,7 @@ pub struct Recorded {
     pub made: Vec<(Kind, Name)>,
     /// It acts on a table that the history does not account for, where a generated name is a guess.
     pub on_unknown_table: bool,
-    /// For an `INSERT`: a rule, a deferrable key or a sequence rules out `ON CONFLICT`.
+    /// For an `INSERT`: a rule, a deferrable key, a sequence or another insert in its `WITH` rules out `ON CONFLICT`.
     pub forbids_on_conflict: bool,
 }
 
@@ -32,10 +33,33 @@ pub struct Recorder {
     /// The migration moves sequences itself, so values that a conflict burns would matter.
     pub sets_sequences: bool,
     pub statements: BTreeMap<usize, Recorded>,
+    /// The enums that have been dropped or renamed, as they were, each with the start of that statement.
+    pub former_enums: Vec<(usize, Arc<Object>)>,
+}
+
+impl Recorder {
+    /// An enum that takes over an earlier one's name differs from it only by its labels, which tell whether that one has gone.
+    fn follow_enums(&mut self, step: Step, scope: Scope, changes: &[Change]) {
+        let model = scope.model;
+        for change in changes.iter().filter(|change| model[change.id].labels().is_some()) {
+            let now = &model[change.id];
+            let is_namesake = |old: &Object| !now.dropped && (old.parent, &old.name) == (now.parent, &now.name);
+            for (start, old) in self.former_enums.extract_if(.., |(_, old)| is_namesake(old)) {
+                let found =
+                    differences(Naming { model, implied: &implied_schemas(step.text(), scope) }, change.id, &old);
+                self.statements
+                    .entry(start)
+                    .and_modify(|removal| removal.witnesses.extend(found.into_iter().take(MAX_LABELS)));
+            }
+            self.former_enums
+                .extend(change.before.clone().filter(|old| !is_namesake(old)).map(|old| (step.site.span.start, old)));
+        }
+    }
 }
 
 impl Observer for Recorder {
     fn after(&mut self, step: Step, scope: Scope, changes: &[Change]) {
+        self.follow_enums(step, scope, changes);
         if step.nesting == Nesting::Indirect || self.statements.contains_key(&step.site.span.start) {
             return;
         }
@@ -48,9 +72,11 @@ impl Observer for Recorder {
 
         let target = node_as!(step.tree, InsertStmt)
             .and_then(|insert| Some((insert, scope.relation(insert.relation.as_ref()?)?)));
-        let forbids_on_conflict = target.is_some_and(|(_, table)| {
+        let forbids_on_conflict = target.is_some_and(|(insert, table)| {
+            let inserts = |cte: &pg::Node| ast::contains(cte, |node| matches!(node, NodeEnum::InsertStmt(_)));
             let burns = self.sets_sequences && model.columns(table).any(|column| model.sequence_of(column).is_some());
             burns
+                || ast::ctes(&insert.with_clause).iter().any(inserts)
                 || model.children_of_kind(table, Kind::Rule).next().is_some()
                 || model.indexes(table).any(|id| model[id].index().is_some_and(|index| index.deferrable))
         });
@@ -107,6 +133,6 @@ fn first_row(naming: Naming, scope: Scope, insert: &pg::InsertStmt, table: Id) -
     let keys = model.indexes(table).filter_map(|id| model[id].index());
     let mut keys = keys.filter(|key| key.unique && !key.has_expressions && key.predicate.is_none());
     let filter = keys.find_map(|key| key.columns.iter().map(equality).collect::<Option<Vec<_>>>())?.join(" AND ");
-    let subject = crate::schema::Object::new(Kind::Contents, table, &model[table].name);
+    let subject = Object::new(Kind::Contents, table, &model[table].name);
     Some(Witness { lookup: rows(&naming.name(table), filter), finds: false, subject, label: None })
 }

@@ -29,13 +29,13 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// The best plan found, and its trial. `None` if no trial keeps the first run as it is.
+    /// The best plan found. `None` if no trial keeps the first run as it is.
     pub fn run(
         original: &'a Original<'a>,
         model: &mut Model,
         plan: Plan,
         is_exempt: &'a dyn Fn(&Event) -> bool,
-    ) -> Option<(Plan, Trial)> {
+    ) -> Option<Plan> {
         let is_strict = |event: &&Event| match &event.what {
             What::Fails(failure) => !matches!(failure.cause, Cause::UsesMissing | Cause::Blocked | Cause::Raised),
             what => matches!(what, What::Drifts(Drift::Multiplies(_), _)),
@@ -46,19 +46,22 @@ impl<'a> Search<'a> {
         for _ in 0..MAX_ROUNDS {
             let changes = search.plan.changes(original);
             let Some(trial) = original.try_edits(model, changes.iter().flat_map(|change| &change.edits)) else { break };
-            let guards = search.plan.guards.len();
-            search.plan.guards.retain(|start, _| trial.reached.contains(start));
-            if search.plan.guards.len() < guards {
+            if search
+                .plan
+                .withdraw(search.plan.guards.keys().copied().filter(|start| !trial.reached.contains(start)).collect())
+            {
                 continue;
             }
             let (plan, faults) = (search.plan.clone(), search.faults(&trial));
             // A guard that a rerun gets past is no guard.
             let failed: BTreeSet<usize> =
                 faults.iter().filter_map(|fault| Some(plan.guard_at(fault.site.span.start)?.span.start)).collect();
-            search.plan.guards.retain(|start, _| !failed.contains(start));
-            let has_changed = search.mend_each(&faults) || search.widen_each(&faults) || !failed.is_empty();
+            // What a withdrawn guard had replaced may already answer these faults.
+            let restores = failed.iter().any(|start| !plan.guards[start].replaced.is_empty());
+            let has_failed = search.plan.withdraw(failed);
+            let has_changed = restores || search.mend_each(&faults) || search.widen_each(&faults) || has_failed;
             if trial.builds == original.builds {
-                best = Some((plan, trial));
+                best = Some(plan);
             }
             if !has_changed {
                 break;
@@ -143,6 +146,7 @@ impl<'a> Search<'a> {
                 witness: witness.clone(),
                 confidence: if is_guess { Confidence::Low } else { Confidence::High },
                 issue: issue_of(fault),
+                replaced: Vec::new(),
             })
         })
     }
@@ -221,6 +225,7 @@ impl<'a> Search<'a> {
             witness: witness.clone(),
             confidence,
             issue: issue_of(fault),
+            replaced: Vec::new(),
         };
         found.into_iter().take(MAX_ROUNDS).map(guard).collect()
     }

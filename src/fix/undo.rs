@@ -143,18 +143,19 @@ fn going_with(model: &Model, objects: &FxHashSet<Id>) -> FxHashSet<Id> {
 
 fn relocations(naming: Naming, id: Id, before: &Object) -> Vec<String> {
     let (model, now) = (naming.model, &naming.model[id]);
-    let keyword = |id: Id| model[id].kind.noun().to_uppercase();
+    let keyword = |id: Id| naming.keyword(id);
     let (old, new) = (quote_identifier(&before.name), quote_identifier(&now.name));
     let mut statements = Vec::new();
     // A constraint's index follows its name, and a table's indexes and sequences follow its schema.
     if before.name != now.name && !(now.kind == Kind::Index && model.whole_of(id).is_some()) {
         statements.push(match naming.designation(id) {
             Some(designation) => format!("ALTER {} {designation} RENAME TO {old}", keyword(id)),
-            None => {
-                let part =
-                    if model[now.parent].kind == Kind::CompositeType { "ATTRIBUTE".to_owned() } else { keyword(id) };
-                format!("ALTER {} {} RENAME {part} {new} TO {old}", keyword(now.parent), naming.name(now.parent))
-            }
+            None => format!(
+                "ALTER {} {} RENAME {} {new} TO {old}",
+                keyword(now.parent),
+                naming.name(now.parent),
+                keyword(id)
+            ),
         });
     }
     if before.parent != now.parent && wholes(model, id).next().is_none() {

@@ -83,18 +83,16 @@ pub fn witnesses(naming: Naming, changes: &[Change]) -> Vec<Witness> {
                 found.extend(by_type());
             }
             Some(_) if !is_spelled_out(model, id) => {}
-            Some(before) => {
-                let altered = alterations(naming, id, before).into_iter();
-                found.extend(altered.map(|(lookup, finds)| Witness {
-                    lookup,
-                    finds,
-                    subject: now.clone(),
-                    label: None,
-                }));
-            }
+            Some(before) => found.extend(differences(naming, id, before)),
         }
     }
     found
+}
+
+/// The witnesses of how an object differs from an earlier form of it.
+pub fn differences(naming: Naming, id: Id, before: &Object) -> Vec<Witness> {
+    let witness = |(lookup, finds)| Witness { lookup, finds, subject: naming.model[id].clone(), label: None };
+    alterations(naming, id, before).into_iter().map(witness).collect()
 }
 
 /// A few changes are enough to choose from.

@@ -72,14 +72,13 @@ fn with_no_server_the_diff_is_unverified_and_write_asks() {
 
 #[test]
 fn a_fix_that_fails_its_proof_is_withheld() {
-    // The model does not look into the functions that an event trigger calls.
-    let history = "create table log (tag text);
-        create function write(tag text) returns void language sql as 'insert into log values (tag)';
-        create function note() returns event_trigger language plpgsql as 'begin perform write(tg_tag); end';
-        create event trigger note on ddl_command_start execute function note();";
-    let sandbox = Sandbox::graphile(&[history], "create table n ();\n");
+    // The model does not run the function behind a column's default.
+    let history = "create table log (n int);
+        create function next_number() returns int language sql as 'insert into log values (1) returning n';
+        create table t (id int primary key, number int default next_number());";
+    let sandbox = Sandbox::graphile(&[history], "insert into t values (1);\n");
     sandbox.run(&["fix", "--write"]).exits(1).says("withheld");
-    assert_eq!(sandbox.read(CURRENT), "create table n ();\n");
+    assert_eq!(sandbox.read(CURRENT), "insert into t values (1);\n");
 }
 
 #[test]

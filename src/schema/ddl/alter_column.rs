@@ -1,11 +1,11 @@
 //! The actions of `ALTER TABLE` that concern one column.
 
-use super::tables::{constraints_of, including};
+use super::tables::{collation_of, constraints_of, including};
 use super::{cascades, set_options};
-use crate::schema::model::{ConstraintKind, Id, Kind, Object, Use};
-use crate::schema::resolve::Address;
+use crate::schema::model::{ConstraintKind, DataType, Id, Kind, Object, Use};
+
+use crate::schema::Cause;
 use crate::schema::run::{Claim, Guard, Outcome, Run};
-use crate::schema::{Cause, Failure};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, node_as, pg};
 
@@ -35,6 +35,12 @@ impl Run<'_, '_> {
     }
 
     fn add_column(&mut self, table: Id, definition: &pg::ColumnDef, if_not_exists: bool) -> Outcome {
+        if self.model[table].property("partition bound").is_some() {
+            self.no_longer(
+                "42809",
+                format!("{} is now a partition, which takes no columns of its own", self.model.label(table)),
+            )?;
+        }
         let blank = Object::new(Kind::Column, table, &definition.colname);
         if let Claim::Taken(holder) = self.claim(&blank, Guard::if_not_exists(if_not_exists))? {
             self.type_difference(holder, definition).into_iter().for_each(|difference| self.skips(holder, difference));
@@ -42,6 +48,9 @@ impl Run<'_, '_> {
         }
         let column = self.define_column(table, definition)?;
         self.define_generation(table, definition)?;
+        if self.model.default_of(column).is_some() {
+            self.check_row_type(table)?;
+        }
         for child in self.model.with_descendants(table).into_iter().skip(1) {
             self.copy_column(column, child, including::DEFAULTS)?;
         }
@@ -75,7 +84,7 @@ impl Run<'_, '_> {
             }
             _ => return Ok(()),
         };
-        self.object(sqlstate, Cause::AlreadyDone, format!("{} {problem}", self.model.label(id)))
+        self.refuse(sqlstate, Cause::AlreadyDone, format!("{} {problem}", self.model.label(id)))
     }
 
     fn change_column(&mut self, column: Id, action: &pg::AlterTableCmd) -> Outcome {
@@ -135,30 +144,9 @@ impl Run<'_, '_> {
     }
 
     fn convert_column(&mut self, column: Id, definition: &pg::ColumnDef) -> Outcome {
-        let Some(name) = &definition.type_name else { return Ok(()) };
-        let table = self.model[column].parent;
-        self.resolve_on(table, definition.raw_default.as_deref())?;
-        let (data_type, mut uses) = self.resolve(|references| references.type_name(name))?;
-        let collations = definition.coll_clause.iter().map(|clause| Address::listed(Kind::Collation, &clause.collname));
-        uses.extend(collations.filter_map(|name| self.scope().find(&name)).map(Use::normal));
-        let is_fixed = |&id: &Id| {
-            use Kind::{Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View};
-            [Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View]
-                .contains(&self.model[id].kind)
-        };
-        let blocker = self.model.users(column).find(is_fixed);
-        if let Some(user) = blocker {
-            let (column, user) = (self.model.label(column), self.model.label(user));
-            let message = format!("the type of {column} cannot be set, even to the same one, because {user} uses it");
-            self.object("0A000", Cause::Blocked, message)?;
-        }
-        // `USING` converts the rows, but not the default.
-        let needs_cast = self.model[column].data_type().is_some_and(|old| !old.assigns_to(&data_type, self.model));
-        if needs_cast && (definition.raw_default.is_none() || self.model.default_of(column).is_some()) {
-            let part = if definition.raw_default.is_none() { "" } else { "the default of " };
-            let problem = format!("{part}{} can no longer be converted", self.model.label(column));
-            self.object_if_new(Failure::new("42804", Cause::UsesMissing, problem))?;
-        }
+        self.resolve_on(self.model[column].parent, definition.raw_default.as_deref())?;
+        let (Some(data_type), uses) = self.type_of_column(definition)? else { return Ok(()) };
+        self.check_conversion(column, &data_type, definition.raw_default.is_some())?;
         if let Some(using) = definition.raw_default.tree() {
             self.convert_rows(column, using)?;
         }
@@ -170,16 +158,69 @@ impl Run<'_, '_> {
                 self.model.edit(check, |check| check.set("list", Some("parsed again")));
             }
         }
-        let collation = definition.coll_clause.as_ref().map(|clause| ast::last_name(&clause.collname));
+
         for column in self.with_inherited(column) {
             let old = self.model[column].data_type().and_then(|old| self.scope().provider(old));
             self.edit_column(column, |column| column.data_type = Some(data_type.clone()));
             self.model.edit(column, |column| {
                 column.uses.retain(|used| Some(used.on) != old);
                 column.uses.extend(&uses);
-                column.set("collation", collation);
+                column.set("collation", collation_of(definition));
             });
         }
         Ok(())
+    }
+
+    /// What stops a change of type.
+    fn check_conversion(&mut self, column: Id, new: &DataType, has_using: bool) -> Outcome {
+        use Kind::{Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View};
+        let is_fixed = |&id: &Id| {
+            [Column, Function, MaterializedView, Member, Policy, Procedure, Rule, Trigger, View]
+                .contains(&self.model[id].kind)
+        };
+        let (label, table, blocker) =
+            (self.model.label(column), self.model[column].parent, self.model.users(column).find(is_fixed));
+        if let Some(user) = blocker {
+            let user = self.model.label(user);
+            self.refuse(
+                "0A000",
+                Cause::Blocked,
+                format!("the type of {label} cannot be set, even to the same one, because {user} uses it"),
+            )?;
+        }
+        self.check_row_type(table)?;
+        let Some(old) = self.model[column].data_type().filter(|old| old.base != new.base).cloned() else {
+            return Ok(());
+        };
+        let has_old_labels = |&id: &Id| {
+            self.model[id]
+                .uses
+                .iter()
+                .any(|used| Some(used.on) == old.definition() && self.model[used.on].labels().is_some())
+        };
+        let outdated = self.model.users(column).find(has_old_labels);
+        if let Some(user) = outdated {
+            self.no_longer(
+                "42883",
+                format!("{} compares {label} with a label of its old type", self.model.label(user)),
+            )?;
+        }
+        // `USING` converts the rows, but not the default.
+        if !old.assigns_to(new, self.model) && (!has_using || self.model.default_of(column).is_some()) {
+            let part = if has_using { "the default of " } else { "" };
+            self.no_longer("42804", format!("{part}{label} can no longer be converted"))?;
+        }
+        Ok(())
+    }
+
+    /// A table's rows cannot be rewritten while another table stores them as values.
+    fn check_row_type(&mut self, table: Id) -> Outcome {
+        let model = &*self.model;
+        let holder = model.users_of_kind(table, Kind::Column).find(|&id| model[model[id].parent].kind == Kind::Table);
+        let Some(holder) = holder else { return Ok(()) };
+        self.no_longer(
+            "0A000",
+            format!("{} now holds values of the type {}", model.label(holder), model.qualified_name(table)),
+        )
     }
 }

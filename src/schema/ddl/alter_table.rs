@@ -93,7 +93,7 @@ impl Run<'_, '_> {
                 constraint.validated = true;
             }
         });
-        Ok(())
+        self.validate_rows(id)
     }
 
     /// Whether the action is one of those that only assign a property.
@@ -166,7 +166,7 @@ impl Run<'_, '_> {
     /// `OF type` and `NOT OF`.
     fn change_row_type(&mut self, table: Id, name: Option<&pg::TypeName>) -> Outcome {
         if name.is_none() && self.model[table].property("typed").is_none() {
-            self.object("42809", Cause::AlreadyDone, format!("{} is no longer typed", self.model.label(table)))?;
+            self.refuse("42809", Cause::AlreadyDone, format!("{} is no longer typed", self.model.label(table)))?;
         }
         let row_type = name.and_then(|name| self.scope().data_type(name).definition());
         let mut uses = self.model[table].uses.clone();

@@ -16,7 +16,7 @@ impl Run<'_, '_> {
             if create.row { self.require_table(&create.relation)? } else { self.require_relation(&create.relation)? };
         let object = Object::new(Kind::Trigger, table, &create.trigname);
         if create.replace && create.isconstraint {
-            self.object("0A000", Cause::AlreadyDone, "a constraint trigger cannot be made with OR REPLACE")?;
+            self.refuse("0A000", Cause::AlreadyDone, "a constraint trigger cannot be made with OR REPLACE")?;
         }
         let columns = self.require_columns(table, &ast::strings(&create.columns))?;
         let uses = self.resolve_on(table, create.when_clause.as_deref())?;
@@ -27,6 +27,7 @@ impl Run<'_, '_> {
             each_row: create.row,
             events: create.events,
             columns: columns.clone(),
+            arguments: ast::strings(&create.args).into_iter().map(Into::into).collect(),
             condition: create.when_clause.as_ref().and_then(|_| clause(text, "when", Some("execute"))).map(Into::into),
         };
         let expressions = create.args.iter().filter_map(AsTree::tree).chain(create.when_clause.tree());

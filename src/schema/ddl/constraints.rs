@@ -3,10 +3,10 @@
 use super::indexes::{definition_of_index, key_names};
 use super::tables::Pending;
 use crate::names;
+use crate::schema::Cause;
 use crate::schema::model::{Constraint, ConstraintKind, Detail, Id, Index, Kind, Object, Use};
 use crate::schema::resolve::{Address, column_name};
 use crate::schema::run::{Guard, Outcome, Run};
-use crate::schema::{Cause, Failure};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
 impl Run<'_, '_> {
@@ -65,7 +65,7 @@ impl Run<'_, '_> {
         }
         let id = self.create_constraint(object, written)?;
         self.memory.checks.extend(written.raw_expr.tree().map(|check| (id, std::sync::Arc::new(check.clone()))));
-        Ok(())
+        if written.skip_validation { Ok(()) } else { self.validate_rows(id) }
     }
 
     fn add_foreign_key(&mut self, table: Id, written: &pg::Constraint, column: Option<&pg::ColumnDef>) -> Outcome {
@@ -90,7 +90,7 @@ impl Run<'_, '_> {
         object.uses.extend(targets.into_iter().chain(key).chain([target]).map(Use::normal));
         if key.is_none() {
             let problem = format!("{} no longer has the unique key that this refers to", self.model.label(target));
-            self.object_if_new(Failure::new("42830", Cause::UsesMissing, problem))?;
+            self.no_longer("42830", problem)?;
         }
         let is_deferred = |c: &pg::Constraint| c.contype() == pg::ConstrType::ConstrAttrDeferred;
         if column.is_some_and(|column| each_as!(column.constraints, Constraint).any(|c| is_deferred(c))) {
@@ -122,7 +122,7 @@ impl Run<'_, '_> {
             && let Some(old) = self.model.primary_key(table)
         {
             let message = format!("{} already has a primary key", self.model.label(table));
-            self.object("42P16", Cause::Duplicate(Kind::Constraint), message)?;
+            self.refuse("42P16", Cause::Duplicate(Kind::Constraint), message)?;
             self.drop_objects(&[old], true)?;
         }
         let elements: Vec<pg::Node> =
@@ -171,7 +171,7 @@ impl Run<'_, '_> {
     fn adopt_index(&mut self, index: Id, constraint: Object) -> Outcome {
         if self.model.whole_of(index).is_some() {
             let message = format!("{} already belongs to a constraint", self.model.label(index));
-            self.object("55000", Cause::Duplicate(Kind::Constraint), message)?;
+            self.refuse("55000", Cause::Duplicate(Kind::Constraint), message)?;
         }
         let name = constraint.name.clone();
         self.claim(&constraint, Guard::None)?;

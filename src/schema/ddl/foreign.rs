@@ -44,9 +44,9 @@ impl Run<'_, '_> {
             let adds = matches!(option.defaction(), pg::DefElemAction::DefelemUnspec | pg::DefElemAction::DefelemAdd);
             let (is_set, name) = (self.model[id].property(&key).is_some(), self.model.label(id));
             if adds && is_set {
-                self.object("42710", Cause::AlreadyDone, format!("{name} already has the {key}"))?;
+                self.refuse("42710", Cause::AlreadyDone, format!("{name} already has the {key}"))?;
             } else if !adds && !is_set && self.is_rerun() {
-                self.object("42704", Cause::AlreadyDone, format!("{name} no longer has the {key}"))?;
+                self.refuse("42704", Cause::AlreadyDone, format!("{name} no longer has the {key}"))?;
             }
             // A value can be a password, and the model is cached on disk.
             let value = ast::constant(&option.arg).map(|value| (digest(value) as u16).to_string());

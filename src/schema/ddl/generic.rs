@@ -33,7 +33,7 @@ impl Run<'_, '_> {
             .into_iter()
             .find(|&id| kind.family() == Kind::Function && self.model[id].kind != kind && !self.model[id].assumed);
         if let Some(other) = other {
-            self.object("42809", Cause::UsesMissing, format!("{} is not a {}", self.model.label(other), kind.noun()))?;
+            self.refuse("42809", Cause::UsesMissing, format!("{} is not a {}", self.model.label(other), kind.noun()))?;
         }
         self.drop_named(&addresses, drop.missing_ok, cascades(drop.behavior()))
     }
@@ -45,9 +45,9 @@ impl Run<'_, '_> {
             let found = &self.model[id];
             if address.kind.is_relation() && found.kind != address.kind && !found.assumed {
                 let message = format!("{} is not a {}", self.model.label(id), address.kind.noun());
-                self.object("42809", Cause::UsesMissing, message)?;
+                self.refuse("42809", Cause::UsesMissing, message)?;
             } else if address.kind == Kind::Type && found.kind.is_relation() && found.kind != Kind::CompositeType {
-                self.object("2BP01", Cause::Blocked, format!("the type belongs to {}", self.model.label(id)))?;
+                self.refuse("2BP01", Cause::Blocked, format!("the type belongs to {}", self.model.label(id)))?;
             }
             targets.push(id);
         }

@@ -49,7 +49,7 @@ impl Run<'_, '_> {
         let parents = self.model[table].table().map_or(&[][..], |table| &table.parents);
         if parents.contains(&parent) || bound.is_some() && !parents.is_empty() {
             let (sqlstate, role) = if bound.is_some() { ("42809", "a partition") } else { ("42P07", "an inheritor") };
-            self.object(sqlstate, Cause::AlreadyDone, format!("{} is already {role}", self.model.label(table)))?;
+            self.refuse(sqlstate, Cause::AlreadyDone, format!("{} is already {role}", self.model.label(table)))?;
         }
         self.model.edit(table, |object| {
             let mut detail = object.table().cloned().unwrap_or_default();
@@ -75,7 +75,7 @@ impl Run<'_, '_> {
         let is_child = self.model[table].table().is_some_and(|table| table.parents.contains(&parent));
         if !is_child && (self.is_rerun() || !self.model[table].assumed) {
             let message = format!("{} is no longer under {}", self.model.label(table), self.model.label(parent));
-            return self.object("42P01", Cause::AlreadyDone, message);
+            return self.refuse("42P01", Cause::AlreadyDone, message);
         }
         let parts: Vec<Id> = self.model.children(table).chain(self.model.indexes(table)).chain([table]).collect();
         for part in parts {

@@ -3,6 +3,7 @@
 mod alter_column;
 mod alter_table;
 mod attachments;
+mod bodies;
 mod constraints;
 mod foreign;
 mod generic;
@@ -14,17 +15,17 @@ mod rare;
 mod roles;
 mod routines;
 mod sequences;
-mod sql_bodies;
+
 mod tables;
 mod types;
 mod views;
 
-use super::model::{FROZEN_CLOCK, Object};
-use super::resolve::fingerprint;
-use super::run::Run;
+use super::model::{FROZEN_CLOCK, Object, Value};
+use super::resolve::{column_name, fingerprint};
+use super::run::{Certainty, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 use crate::sql::code_tokens;
-pub use sql_bodies::LateChanges;
+pub use bodies::LateChanges;
 
 impl Run<'_, '_> {
     /// The fingerprint of expressions that the catalog keeps. The literal `'now'` is kept as the time when it was read.
@@ -42,7 +43,17 @@ impl Run<'_, '_> {
         };
         let is_frozen =
             expressions.clone().into_iter().any(|expression| is_now(expression) || ast::contains(expression, freezes));
-        if is_frozen { format!("{FROZEN_CLOCK} {:?}", self.pass) } else { fingerprint(expressions) }
+        let is_unknown = |node: &NodeEnum| column_name(node).is_some_and(|name| Value::text(name).symbol().doubtful);
+        match self.certainty {
+            _ if is_frozen => format!("{FROZEN_CLOCK} {:?}", self.pass),
+            // Dynamic SQL may have built it from the very definition that it replaces.
+            Certainty::Doubtful
+                if expressions.clone().into_iter().any(|expression| ast::contains(expression, is_unknown)) =>
+            {
+                format!("{:?}", self.pass)
+            }
+            _ => fingerprint(expressions),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::schema::Cause;
 use crate::schema::model::{DataType, Id, Kind, Object, Use};
 use crate::schema::resolve::Address;
 use crate::schema::run::{Guard, Outcome, Run};
-use crate::sql::ast::{each_as, pg};
+use crate::sql::ast::{self, each_as, pg};
 
 impl Run<'_, '_> {
     pub(super) fn create_publication(&mut self, create: &pg::CreatePublicationStmt) -> Outcome {
@@ -40,7 +40,7 @@ impl Run<'_, '_> {
             Some(id) => self.model.remove(id),
             None if self.is_rerun() || self.is_handled("42704") && !self.model[member.parent].assumed => {
                 let message = format!("{} no longer has that {}", self.model.label(member.parent), member.name);
-                self.object("42704", Cause::DropsMissing(Kind::Member), message)?;
+                self.refuse("42704", Cause::DropsMissing(Kind::Member), message)?;
             }
             None => {}
         }
@@ -57,7 +57,12 @@ impl Run<'_, '_> {
             };
             let blank =
                 Object::new(Kind::Member, publication, if written.pubtable.is_some() { "table" } else { "schema" });
-            members.push(Object { signature: vec![DataType::defined(id)], ..blank }.using([Use::automatic(id)]));
+            let mut uses = vec![Use::automatic(id)];
+            if let Some(table) = &written.pubtable {
+                uses.extend(self.require_columns(id, &ast::strings(&table.columns))?.into_iter().map(Use::normal));
+                uses.extend(self.resolve_on(id, table.where_clause.as_deref())?);
+            }
+            members.push(Object { signature: vec![DataType::defined(id)], ..blank }.using(uses));
         }
         Ok(members)
     }

@@ -152,7 +152,7 @@ impl Run<'_, '_> {
         let (id, adds) = (self.require(&address)?, alter.action > 0);
         if self.is_rerun() && self.model[id].property("extension").is_some() == adds {
             let state = if adds { "already" } else { "no longer" };
-            self.object("55000", Cause::AlreadyDone, format!("{} is {state} in the extension", self.model.label(id)))?;
+            self.refuse("55000", Cause::AlreadyDone, format!("{} is {state} in the extension", self.model.label(id)))?;
         }
         self.model.edit(id, |object| object.set("extension", adds.then_some(&alter.extname)));
         Ok(())
@@ -198,10 +198,10 @@ impl Run<'_, '_> {
             let (held, name) = (self.model[id].property(&key), self.model.label(id));
             match (alter.kind(), held) {
                 (T::AlterTsconfigAddMapping, Some(held)) if !held.is_empty() => {
-                    self.object("23505", Cause::AlreadyDone, format!("{name} already has a {key}"))?;
+                    self.refuse("23505", Cause::AlreadyDone, format!("{name} already has a {key}"))?;
                 }
                 (T::AlterTsconfigDropMapping, Some("")) if !alter.missing_ok => {
-                    self.object("42704", Cause::AlreadyDone, format!("{name} no longer has a {key}"))?;
+                    self.refuse("42704", Cause::AlreadyDone, format!("{name} no longer has a {key}"))?;
                 }
                 _ => {}
             }

@@ -144,10 +144,10 @@ impl Run<'_, '_> {
         } else {
             return Ok(());
         };
-        self.object("42P13", Cause::AlreadyDone, format!("OR REPLACE cannot {problem} of {}", self.model.label(id)))
+        self.refuse("42P13", Cause::AlreadyDone, format!("OR REPLACE cannot {problem} of {}", self.model.label(id)))
     }
 
-    /// A body in SQL is checked when it is created. Only a standard one records what it uses.
+    /// Only a body in standard SQL records what it uses.
     fn check_body(
         &mut self,
         object: &Object,
@@ -156,8 +156,8 @@ impl Run<'_, '_> {
     ) -> Outcome<Vec<Use>> {
         let is_checked =
             self.session.settings.get("check_function_bodies").is_none_or(|on| parse_boolean(on) != Some(false));
-        if is_checked && &*routine.language == "sql" {
-            self.check_sql_body(object, routine)?;
+        if is_checked {
+            self.recheck_body(object, routine)?;
         }
         if standard.is_none() {
             return Ok(Vec::new());

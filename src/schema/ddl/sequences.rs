@@ -3,7 +3,7 @@
 use crate::names;
 use crate::schema::model::{Id, Kind, Link, Object, Use};
 use crate::schema::resolve::Address;
-use crate::schema::run::{Guard, Outcome, Run};
+use crate::schema::run::{Certainty, Guard, Outcome, Run};
 use crate::schema::{Cause, Value};
 use crate::sql::ast::{self, each_as, pg};
 
@@ -42,7 +42,14 @@ impl Run<'_, '_> {
             let value = ast::constant(&option.arg);
             match option.defname.as_str() {
                 "sequence_name" => {}
-                "restart" => self.restart(sequence, value.and_then(|value| value.parse().ok()).map(Value::Int)),
+                "restart" => {
+                    // In SQL that was built from unknown values, the number only stands for one.
+                    let position = |number| match self.certainty {
+                        Certainty::Doubtful => Value::doubtful("position", &[Value::Int(number)]),
+                        _ => Value::Int(number),
+                    };
+                    self.restart(sequence, value.and_then(|value| value.parse().ok()).map(position));
+                }
                 "owned_by" => {
                     let column = Address::of(self.scope(), Kind::Column, &option.arg)
                         .filter(|_| ast::items(&option.arg).len() > 1);

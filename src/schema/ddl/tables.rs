@@ -2,7 +2,7 @@
 
 use super::set_options;
 use crate::schema::model::{Column, DataType, DefaultValue, Detail, Id, Kind, Object, Table, Use};
-use crate::schema::resolve::{Address, fingerprint};
+use crate::schema::resolve::fingerprint;
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
@@ -57,7 +57,12 @@ impl Run<'_, '_> {
         if let Some(spec) = &create.partspec {
             let key = each_as!(spec.part_params, PartitionElem).filter_map(|part| self.model.column(table, &part.name));
             let detail = Table { partitioned: true, partition_key: key.collect(), parents: Vec::new() };
-            self.model.edit(table, |table| table.detail = Detail::Table(detail));
+            let mut uses = self.resolve_on(table, &spec.part_params)?;
+            uses.retain(|used| self.model[used.on].parent != table);
+            self.model.edit(table, |table| {
+                table.detail = Detail::Table(detail);
+                table.uses.extend(uses);
+            });
         }
         for parent in parents {
             self.adopt(parent, table, create.partbound.as_ref())?;
@@ -72,17 +77,10 @@ impl Run<'_, '_> {
     /// Adds a column, or adds to one that the table inherits. Its constraints are left to the caller.
     pub(super) fn define_column(&mut self, table: Id, definition: &pg::ColumnDef) -> Outcome<Id> {
         let serial = definition.type_name.as_ref().and_then(serial_type);
-        let (data_type, uses) = match (&definition.type_name, serial) {
-            (_, Some(integer)) => (Some(DataType::named(integer)), Vec::new()),
-            (Some(name), None) => self.resolve(|references| Some(references.type_name(name)))?,
-            (None, None) => (None, Vec::new()),
-        };
-        let collation =
-            definition.coll_clause.as_ref().map(|clause| Address::listed(Kind::Collation, &clause.collname));
+        let (data_type, uses) = self.type_of_column(definition)?;
         let column = self.model.column(table, &definition.colname).unwrap_or_else(|| {
             let mut object = Object::new(Kind::Column, table, &definition.colname).using(uses);
-            object.uses.extend(collation.as_ref().and_then(|name| self.scope().find(name)).map(Use::normal));
-            object.set("collation", collation.as_ref().map(|name| &*name.name));
+            object.set("collation", collation_of(definition));
             let not_null =
                 each_as!(definition.constraints, Constraint).any(|c| c.contype() == pg::ConstrType::ConstrNotnull);
             self.model.add(object.with_detail(Detail::Column(Column { data_type, not_null, ..Column::default() })))
@@ -101,6 +99,15 @@ impl Run<'_, '_> {
             }
         }
         Ok(column)
+    }
+
+    /// With what the type and the collation use.
+    pub(super) fn type_of_column(&mut self, definition: &pg::ColumnDef) -> Outcome<(Option<DataType>, Vec<Use>)> {
+        self.resolve(|references| {
+            definition.coll_clause.iter().for_each(|clause| references.collation(&clause.collname));
+            let name = definition.type_name.as_ref()?;
+            Some(serial_type(name).map_or_else(|| references.type_name(name), DataType::named))
+        })
     }
 
     /// A generation expression can use columns that are defined after its own.
@@ -203,6 +210,10 @@ impl Run<'_, '_> {
 
 pub fn constraints_of(column: &pg::ColumnDef) -> impl Iterator<Item = Pending<'_>> {
     each_as!(column.constraints, Constraint).map(move |constraint| (&**constraint, Some(column)))
+}
+
+pub fn collation_of(column: &pg::ColumnDef) -> Option<&str> {
+    column.coll_clause.as_ref().map(|clause| ast::last_name(&clause.collname))
 }
 
 fn serial_type(name: &pg::TypeName) -> Option<&'static str> {

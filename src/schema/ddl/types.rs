@@ -27,16 +27,16 @@ impl Run<'_, '_> {
         }
         let duplicate = format!("{name} already has the label '{}'", alter.new_val);
         if taken && alter.old_val.is_empty() {
-            return self.object("42710", Cause::Duplicate(Kind::Member), duplicate);
+            return self.refuse("42710", Cause::Duplicate(Kind::Member), duplicate);
         }
         if let (Some(label), None) = (needed, anchor)
             && (!self.model[id].assumed || self.is_rerun() && !alter.old_val.is_empty())
         {
             let cause = if alter.old_val.is_empty() { Cause::UsesMissing } else { Cause::RenamesMissing };
-            self.object("22023", cause, format!("{name} has no label '{label}'"))?;
+            self.refuse("22023", cause, format!("{name} has no label '{label}'"))?;
         }
         if taken {
-            return self.object("42710", Cause::RenamesMissing, duplicate);
+            return self.refuse("42710", Cause::RenamesMissing, duplicate);
         }
         let label = Name::from(alter.new_val.as_str());
         match anchor {

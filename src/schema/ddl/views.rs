@@ -113,7 +113,7 @@ impl Run<'_, '_> {
         };
         let Some(lost) = (0..columns.len()).find(|&at| !is_kept(at)) else { return Ok(()) };
         let message = format!("OR REPLACE cannot drop, rename or retype {}", self.model.label(columns[lost]));
-        self.object("42P16", Cause::AlreadyDone, message)?;
+        self.refuse("42P16", Cause::AlreadyDone, message)?;
         self.drop_objects(&columns[lost..], true)
     }
 }

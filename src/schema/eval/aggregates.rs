@@ -4,7 +4,7 @@ use super::operators::{all_of, any_of, compare};
 use super::{Rows, Tuple};
 use crate::schema::model::{Symbol, Value};
 use crate::schema::run::{Outcome, Run};
-use crate::sql::ast::{self, AsTree, NodeEnum, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, pg};
 
 impl Run<'_, '_> {
     pub(super) fn is_aggregate(call: &pg::FuncCall) -> bool {
@@ -33,8 +33,17 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn aggregate(&mut self, name: &str, call: &pg::FuncCall) -> Outcome<Value> {
-        if call.over.is_some() {
-            return Ok(Value::doubtful(name, &self.values(&call.args)?));
+        if let Some(window) = &call.over {
+            let mut inputs = [self.values(&call.args)?, self.values(&window.partition_clause)?].concat();
+            for key in each_as!(window.order_clause, SortBy) {
+                // Numbering rows in the rising order of their own numbers keeps that order.
+                let value = self.value(&key.node)?;
+                inputs.extend(
+                    (key.sortby_dir() == pg::SortByDir::SortbyDesc || self.scope().is_volatile(&key.node))
+                        .then_some(value),
+                );
+            }
+            return Ok(Value::doubtful(name, &inputs));
         }
         let mut inputs = Rows::default();
         for tuple in self.evaluation.group.clone() {

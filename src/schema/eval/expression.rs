@@ -3,7 +3,7 @@
 use super::operators::{all_of, any_of, compare, equals, is_null, not};
 use super::{Cells, Truth};
 use crate::schema::model::{Symbol, Value};
-use crate::schema::resolve::{fingerprint, is_clock_keyword};
+use crate::schema::resolve::{column_name, fingerprint, is_clock_keyword};
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, node_as, pg};
 
@@ -212,7 +212,12 @@ impl Run<'_, '_> {
         for step in &path.indirection {
             value = match step.tree() {
                 Some(N::String(name)) => field(&value, &name.sval),
-                Some(N::AIndices(index)) if !index.is_slice => element(&value, &self.value(&index.uidx)?),
+                Some(N::AIndices(index)) if !index.is_slice => {
+                    // These arrays start at 0.
+                    let (at, offset) =
+                        (self.value(&index.uidx)?, matches!(column_name(&path.arg), Some("indkey" | "tg_argv")));
+                    element(&value, &self.binary("+", &at, &Value::Int(offset.into())))
+                }
                 other => Value::doubtful(&fingerprint(other), &[value]),
             };
         }
@@ -263,8 +268,8 @@ fn extreme(which: pg::MinMaxOp, mut values: Vec<Value>) -> Value {
                 best
             }
         }
-        None if best.is_known() => super::functions::repeatable(which.as_str_name(), &next, &[best]),
-        None => super::functions::repeatable(which.as_str_name(), &best, &[next]),
+        None if best.is_known() => super::repeatable::repeatable(which.as_str_name(), &next, &[best]),
+        None => super::repeatable::repeatable(which.as_str_name(), &best, &[next]),
     };
     values.into_iter().reduce(pick).unwrap_or(Value::Null)
 }

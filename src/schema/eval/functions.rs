@@ -1,61 +1,10 @@
 //! Function calls: the project's own, and the built-in ones that guards and backfills use.
 
-use super::casts::array_items;
 use super::json;
-use crate::schema::model::{ConstraintKind, DataType, Kind, Symbol, Value};
-use crate::schema::resolve::{Address, Scope};
+use crate::schema::model::{DataType, Symbol, Value};
+use crate::schema::resolve::Scope;
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::{self, pg};
-
-/// Applying one of these to its own result, with the same other arguments, changes nothing.
-const REPEATABLE: &[&str] = &[
-    "abs",
-    "array_remove",
-    "btrim",
-    "ceil",
-    "ceiling",
-    "floor",
-    "initcap",
-    "jsonb_set",
-    "jsonb_strip_nulls",
-    "left",
-    "lower",
-    "lpad",
-    "ltrim",
-    "normalize",
-    "right",
-    "round",
-    "rpad",
-    "rtrim",
-    "to_json",
-    "to_jsonb",
-    "trunc",
-    "unaccent",
-    "upper",
-];
-
-/// Applying one of these to its own result gives something else again.
-const COMPOUNDING: &[&str] = &[
-    "array_append",
-    "array_cat",
-    "array_prepend",
-    "crypt",
-    "digest",
-    "encode",
-    "json_build_array",
-    "json_build_object",
-    "jsonb_build_array",
-    "jsonb_build_object",
-    "jsonb_insert",
-    "make_interval",
-    "md5",
-    "power",
-    "repeat",
-    "reverse",
-    "sha256",
-    "sqrt",
-    "string_to_array",
-];
 
 /// Other functions that only compute a value, so that selecting one changes nothing.
 const HARMLESS_PREFIXES: &[&str] = &[
@@ -68,7 +17,6 @@ const HARMLESS_PREFIXES: &[&str] = &[
     "extract",
     "has_",
     "json",
-    "lastval",
     "obj_description",
     "pg_advisory_",
     "pg_get_",
@@ -161,6 +109,11 @@ impl Run<'_, '_> {
                     other => Value::doubtful(name, &[other]),
                 }
             }
+            ("lastval", []) => self.last_drawn(None)?,
+            ("currval", [sequence]) => match self.cast(sequence.clone(), &DataType::named("regclass"))? {
+                Value::Object(sequence) => self.last_drawn(Some(sequence))?,
+                _ => return Ok(None),
+            },
             ("lo_create" | "lo_creat" | "lo_from_bytea" | "lo_unlink", [id, ..]) => {
                 self.change_large_object(name == "lo_unlink", id)?
             }
@@ -169,144 +122,6 @@ impl Run<'_, '_> {
             _ => return Ok(None),
         }))
     }
-
-    fn catalog_function(&mut self, name: &str, arguments: &[Value]) -> Option<Value> {
-        Some(match (name, arguments) {
-            ("current_schema", []) => self.current_schema(),
-            ("current_database", []) => Value::Text(self.session.database.clone()),
-            ("current_setting", [setting, ..]) => match setting.known_text()? {
-                "server_version_num" => Value::Int(i64::from(self.environment.pg_version.unwrap_or(18)) * 10_000),
-                "search_path" => Value::text(&self.session.search_path.join(", ")),
-                setting => Value::text(self.session.settings.get(setting)?),
-            },
-            ("pg_get_serial_sequence", [table, column]) => {
-                let table = self.scope().find(&Address::in_text(Kind::Table, table.known_text()?))?;
-                let column = self.model.column(table, column.known_text()?).filter(|&id| !self.model[id].assumed)?;
-                self.model
-                    .sequence_of(column)
-                    .map_or(Value::Null, |sequence| Value::text(&self.text_of(&Value::Object(sequence))))
-            }
-            ("format_type", [data_type, modifiers]) if data_type.is_known() => match modifiers {
-                Value::Type(with_modifiers) if with_modifiers.definition().is_none() => {
-                    Value::text(&with_modifiers.display(self.model))
-                }
-                _ => Value::text(&self.text_of(data_type)),
-            },
-            ("pg_get_function_identity_arguments" | "oidvectortypes", [Value::Object(id)]) => {
-                Value::text(&self.model.signature_text(*id))
-            }
-            ("col_description", [Value::Object(table), Value::Int(number)]) => {
-                let column = self.model.columns(*table).nth(usize::try_from(*number).ok()?.checked_sub(1)?)?;
-                self.model[column].property("comment").map_or(Value::Null, Value::text)
-            }
-            ("pg_get_constraintdef", [Value::Object(id), ..]) => {
-                let key = self.model[*id].constraint()?;
-                let columns: Vec<&str> = key.columns.iter().map(|&column| &*self.model[column].name).collect();
-                Value::text(&match key.kind {
-                    ConstraintKind::Unique => format!("UNIQUE ({})", columns.join(", ")),
-                    ConstraintKind::PrimaryKey => format!("PRIMARY KEY ({})", columns.join(", ")),
-                    _ => return None,
-                })
-            }
-            ("obj_description", [Value::Object(id), ..]) => {
-                self.model[*id].property("comment").map_or(Value::Null, Value::text)
-            }
-            (_, [Value::Object(id)]) if name.ends_with("_is_visible") => Value::Bool(self.is_visible(*id)),
-            (_, [text]) if name.starts_with("to_reg") => {
-                self.evaluation.read_catalog = true;
-                match self.registered(
-                    &name[3..],
-                    text.known_text().or(matches!(text, Value::Text(_)).then_some(&self.text_of(text)))?,
-                ) {
-                    Ok(found) => found,
-                    Err(address) if self.model.open && !self.memory.has_vacated(address.kind, &address.name) => {
-                        return None;
-                    }
-                    Err(_) => Value::Null,
-                }
-            }
-            _ => return None,
-        })
-    }
-
-    fn data_function(&self, name: &str, arguments: &[Value]) -> Option<Value> {
-        let without_clock = |value: Value| Value::Symbol(Symbol { epoch: 0, ..value.symbol() });
-        let is_daily = |unit: &Value| {
-            unit.known_text()
-                .is_some_and(|unit| !["HH", "MI", "SS", "sec", "min"].iter().any(|fine| unit.contains(fine)))
-        };
-        Some(match (name, arguments) {
-            ("array_length" | "array_upper" | "cardinality", [array, ..]) => match array_items(array)?.len() {
-                0 if name != "cardinality" => Value::Null,
-                length => Value::Int(length as i64),
-            },
-            ("array_lower", [Value::Array(_), ..]) => Value::Int(1),
-            ("array_append", [Value::Array(items), last]) => Value::array([items, std::slice::from_ref(last)].concat()),
-            ("array_append", [Value::Null, last]) => Value::Array([last.clone()].into()),
-            // The unknown items count as one, so that the known one can still be found.
-            ("array_append", [Value::Symbol(_), _]) => Value::Array(arguments.into()),
-            ("to_char", [_, unit]) if is_daily(unit) => without_clock(Value::derived(name, arguments)),
-            ("date_trunc", [unit, time]) if is_daily(unit) => without_clock(repeatable(name, time, &arguments[..1])),
-            ("date_trunc", [_, time]) => repeatable(name, time, &arguments[..1]),
-            // Reading a time in a zone and storing it again shifts it, unless both are the session's.
-            ("timezone", [zone, time]) => {
-                let session = self.session.settings.get("timezone").map_or("UTC", String::as_str);
-                if zone.known_text()?.eq_ignore_ascii_case(session) {
-                    time.clone()
-                } else {
-                    Value::derived(name, arguments)
-                }
-            }
-            ("replace", [subject, old, new]) if *subject != Value::Null => {
-                match new.known_text()?.contains(old.known_text()?) {
-                    true => Value::derived(name, arguments),
-                    false => repeatable(name, subject, &arguments[1..]),
-                }
-            }
-            ("regexp_replace", [subject, pattern, new, flags @ ..])
-                if leaves_no_match(pattern.known_text()?, new.known_text()?, flags) =>
-            {
-                repeatable(name, subject, &arguments[1..])
-            }
-            ("array_replace", [subject, rest @ ..]) => repeatable(name, subject, rest),
-            ("substr" | "substring", [subject, Value::Int(1), rest @ ..]) => repeatable(name, subject, rest),
-            ("substr" | "substring", [_, Value::Int(_), ..]) => Value::derived(name, arguments),
-            (_, [subject, rest @ ..]) if REPEATABLE.contains(&name) => repeatable(name, subject, rest),
-            _ if COMPOUNDING.contains(&name) => Value::derived(name, arguments),
-            _ => return None,
-        })
-    }
-}
-
-/// The result of an operation that changes nothing when it is applied again.
-pub fn repeatable(operation: &str, subject: &Value, others: &[Value]) -> Value {
-    if let Value::Json(object) = subject
-        && let Some(rest) = &object.rest
-    {
-        return Value::json(Some(repeatable(operation, rest, others)), object.keys.clone());
-    }
-    let (applied, before) = (Symbol::of(operation, others), subject.symbol());
-    // Two bits of a small Bloom filter. A clash only hides a change, the same one in both runs.
-    let bits = 1 << (applied.hash % 64) | 1 << (applied.hash / 64 % 64);
-    if *subject == Value::Null || before.applied & bits == bits && applied.epoch <= before.epoch {
-        return subject.clone();
-    }
-    let result = Symbol::of("repeatable", &[subject.clone(), Value::Symbol(applied)]);
-    Value::Symbol(Symbol { applied: before.applied | bits, not_null: before.not_null, ..result })
-}
-
-/// Whether a replacement settles: one class of characters becomes at most one character, or is trimmed off an end.
-fn leaves_no_match(pattern: &str, new: &str, flags: &[Value]) -> bool {
-    let is_global = flags.iter().filter_map(Value::known_text).any(|flags| flags.contains('g'));
-    let is_class = |part: &str| match part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        Some(members) => !members.replace(":]", "").contains(']'),
-        None => part.strip_prefix('\\').unwrap_or(part).chars().count() == 1,
-    };
-    let trims = |part: &str| {
-        part.strip_prefix('^').or(part.strip_suffix('$')).and_then(|run| run.strip_suffix('+')).is_some_and(is_class)
-    };
-    is_global && new.chars().count() <= 1 && is_class(pattern.strip_suffix('+').unwrap_or(pattern))
-        || new.is_empty() && (is_global || !pattern.contains('|')) && pattern.split('|').all(trims)
 }
 
 fn evident_type(value: &Value) -> Option<DataType> {

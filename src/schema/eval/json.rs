@@ -1,7 +1,7 @@
 //! JSON objects, key by key. A known member is held as its JSON text.
 
 use super::casts::array_items;
-use super::functions::repeatable;
+use super::repeatable::repeatable;
 use crate::schema::model::{JsonKeys, Name, Value};
 
 /// An object's known keys, and what holds the others.
@@ -44,6 +44,9 @@ pub fn function(name: &str, arguments: &[Value]) -> Option<Value> {
             let entry = |pair: &[Value]| Some((pair[0].known_text()?.into(), Some(as_json(pair.get(1)?))));
             Some(Value::json(None, arguments.chunks(2).map(entry).collect::<Option<_>>()?))
         }
+        ("jsonb_build_array", _) => Some(Value::array(arguments.to_vec())),
+        ("jsonb_typeof", [Value::Array(_)]) => Some(Value::text("array")),
+        ("jsonb_typeof", [Value::Json(_)]) => Some(Value::text("object")),
         ("jsonb_set", [_, _, Value::Null, ..]) => Some(Value::Null),
         ("jsonb_set", [object, keys, new] | [object, keys, new, Value::Bool(true)]) => {
             with(object, &path(keys)?, Some(as_json(new)))

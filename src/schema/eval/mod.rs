@@ -12,11 +12,13 @@ mod functions;
 mod json;
 mod operators;
 mod query;
+mod repeatable;
 mod sources;
 mod strings;
 
 pub use binding::{Binding, Cells};
 pub use casts::{array_items, parse_boolean};
+pub use operators::equals;
 pub use sources::conjuncts;
 
 use super::model::{Id, Name, Origin, Row, Symbol, Value};
@@ -41,6 +43,8 @@ pub struct Evaluation {
     pub event_subjects: Rows,
     /// How many random values this run has drawn.
     draws: i64,
+    /// The sequences that this run has moved, the latest last.
+    pub drawn_from: Vec<Id>,
     /// The result of the present expression is not used, so its calls are made for their effects.
     pub for_effect: bool,
     pattern: Option<(String, Option<regex::Regex>)>,
@@ -93,9 +97,14 @@ impl Presence {
 
     pub fn and(self, other: Self) -> Self {
         let condition = match (self.condition, other.condition) {
-            (Some(this), Some(that)) => Some(Symbol {
-                presumed: (self.is_presumed() && other.is_presumed()).then_some(true),
-                ..Symbol::of("and", &[Value::Symbol(this), Value::Symbol(that)])
+            (Some(this), Some(that)) => Some(match (self.is_presumed(), other.is_presumed()) {
+                (true, false) => that,
+                (false, true) => this,
+                _ if this == that => this,
+                (both, _) => Symbol {
+                    presumed: both.then_some(true),
+                    ..Symbol::of("and", &[Value::Symbol(this), Value::Symbol(that)])
+                },
             }),
             (this, that) => this.or(that),
         };

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use super::functions::repeatable;
+use super::repeatable::repeatable;
 use super::strings::{bounded, like};
 use super::{Cells, json};
 use crate::names;
-use crate::schema::model::{Category, Kind, Symbol, Value};
+use crate::schema::model::{Category, Kind, Symbol, Value, digest, known_ends};
 use crate::schema::resolve::{Address, column_name};
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::pg::AExprKind as K;
@@ -61,6 +61,9 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn binary(&mut self, operator: &str, left: &Value, right: &Value) -> Value {
+        let is_list = matches!(left, Value::Symbol(_) | Value::Array(_)) && matches!(operator, "||" | "@>");
+        let listed = is_list.then(|| listed_in(right)).flatten();
+        let right = listed.as_ref().unwrap_or(right);
         let both = || [left.clone(), right.clone()];
         match (operator, left, right) {
             ("||", Value::Array(first), Value::Array(second)) => Value::array([&first[..], second].concat()),
@@ -69,6 +72,7 @@ impl Run<'_, '_> {
                 Value::Array([std::slice::from_ref(left), last].concat().into())
             }
             (_, Value::Null, _) | (_, _, Value::Null) => Value::Null,
+            ("?", Value::Array(held), _) => any_of(held.iter().map(|item| equals(item, right))),
             ("@>", Value::Array(held), Value::Array(wanted)) => {
                 all_of(wanted.iter().map(|item| any_of(held.iter().map(|other| equals(item, other)))))
             }
@@ -123,7 +127,7 @@ impl Run<'_, '_> {
         self.evaluation.pattern.as_ref()?.1.as_ref()
     }
 
-    /// Text with unknown parts can be seen to match, but not to differ.
+    /// Text with unknown parts can be seen to match, but to differ only by how it starts.
     fn matches(&mut self, operator: &str, subject: &Value, pattern: &Value) -> Option<Value> {
         let (Value::Text(text), pattern) = (subject, pattern.known_text()?) else { return None };
         let found = match operator {
@@ -132,13 +136,32 @@ impl Run<'_, '_> {
             "~" => self.regex(pattern)?.is_match(text),
             _ => self.regex(&format!("(?i){pattern}"))?.is_match(text),
         };
-        (found || subject.is_known()).then_some(Value::Bool(found))
+        let ((start, _), wanted) = (known_ends(text), pattern.split(['%', '_', '\\']).next()?);
+        let starts_otherwise = operator == "~~" && !start.starts_with(wanted) && !wanted.starts_with(start);
+        (found || subject.is_known() || starts_otherwise).then_some(Value::Bool(found))
     }
+}
+
+/// The items of a literal that is an array, in SQL or in JSON, or a JSON string.
+fn listed_in(literal: &Value) -> Option<Value> {
+    let text = literal.known_text()?;
+    let strings = match text.chars().next()? {
+        '{' if !text.contains(':') => {
+            return super::casts::array_items(literal).map(|items| Value::Array(items.into()));
+        }
+        '[' => serde_json::from_str(text).ok()?,
+        '"' => vec![serde_json::from_str::<String>(text).ok()?],
+        _ => return None,
+    };
+    Some(Value::Array(strings.iter().map(|item| Value::text(item)).collect()))
 }
 
 /// An undecided comparison. A later clock is taken not to change its outcome.
 fn condition(operator: &str, operands: &[Value]) -> Value {
-    Value::Symbol(Symbol { epoch: 0, ..Symbol::of(operator, operands) })
+    let symbol = Symbol::of(operator, operands);
+    // Each row draws once, however often it is tried, and the next run draws anew.
+    let hash = if symbol.random { digest((operator, symbol.epoch)) } else { symbol.hash };
+    Value::Symbol(Symbol { hash, epoch: 0, random: false, ..symbol })
 }
 
 fn presuming(holds: bool, condition: Value) -> Value {

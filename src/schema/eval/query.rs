@@ -91,9 +91,13 @@ impl Run<'_, '_> {
             rows.drop_repeats(|_| true);
         }
         let limit = self.value(&select.limit_count)?.integer().and_then(|limit| usize::try_from(limit).ok());
-        let is_ordered = !select.sort_clause.is_empty() && limit.is_some_and(|limit| limit < rows.rows.len());
+        let stands_for_many = rows.rows.iter().any(|(_, presence)| presence.condition.is_some());
+        let is_ordered =
+            !select.sort_clause.is_empty() && limit.is_some_and(|limit| limit < rows.rows.len() || stands_for_many);
         if is_ordered || select.limit_offset.is_some() {
-            rows.make_uncertain(Symbol::of(&fingerprint(select.sort_clause.iter().filter_map(AsTree::tree)), &[]));
+            let order = Symbol::of(&fingerprint(select.sort_clause.iter().filter_map(AsTree::tree)), &[]);
+            let is_shuffled = select.sort_clause.iter().any(|key| self.scope().is_volatile(key));
+            rows.make_uncertain(if is_shuffled { Symbol { epoch: self.pass as u8, ..order } } else { order });
         } else if let Some(limit) = limit {
             rows.rows.sort_by_key(|(_, presence)| presence.condition.is_some());
             rows.rows.truncate(limit);

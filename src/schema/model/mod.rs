@@ -1,21 +1,25 @@
 //! A model of the catalog: plain data, with no knowledge of SQL statements.
 
 mod data_type;
+mod holes;
 mod index;
 mod kind;
 mod mentions;
 mod object;
 mod relations;
+mod sample;
 mod store;
 mod value;
 
 use std::hash::{BuildHasher, Hash};
 
 pub use data_type::{BaseType, Category, DataType};
+pub use holes::{known_ends, readable, with_numbers};
 pub use kind::Kind;
 pub use object::*;
+pub use sample::{Origin, Row, Sample};
 pub use store::{Change, Mark, Model};
-pub use value::{JsonKeys, Origin, Row, Sample, Symbol, Value, readable};
+pub use value::{JsonKeys, Symbol, Value};
 
 /// The property that holds a materialized view's statement, which is no part of its definition.
 pub const SOURCE_TEXT: &str = "statement";

@@ -181,6 +181,7 @@ pub struct Trigger {
     pub events: i32,
     /// From `UPDATE OF`.
     pub columns: Vec<Id>,
+    pub arguments: Vec<Name>,
     /// The text of its `WHEN` clause.
     pub condition: Option<Name>,
 }

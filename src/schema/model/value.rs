@@ -3,14 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::holes::{DOUBTFUL_HOLE, HOLE, HOLES};
 use super::{DataType, Id, Name, digest};
 
-/// Stands in text for a part that is not known. It is valid in a name, so dynamic SQL still parses.
-const HOLE: char = '\u{e000}';
-const DOUBTFUL_HOLE: char = '\u{e001}';
-/// The part comes from the clock or at random.
-const VARYING_HOLE: char = '\u{e002}';
-const HOLES: [char; 3] = [HOLE, DOUBTFUL_HOLE, VARYING_HOLE];
 const MAX_ITEMS: usize = 20_000;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -63,40 +58,6 @@ pub struct Symbol {
     pub addend: u64,
     /// One bit for each repeatable operation, such as `lower`, that it has been through.
     pub applied: u64,
-}
-
-/// Rows that stand for a table's contents.
-#[derive(Debug, Clone, Default)]
-pub struct Sample {
-    pub rows: Vec<Arc<Row>>,
-    /// Inserted rows were left out, to bound the work.
-    pub overflowed: bool,
-    /// The step that last deleted from it, and whether it was doubtful which rows.
-    pub deleted_at: Option<(usize, bool)>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Row {
-    /// A column that is not here holds whatever it held before the migration.
-    pub cells: Vec<(Id, Value)>,
-    pub origin: Origin,
-    /// The open conditions that are taken to be true of this row.
-    pub choices: Vec<u64>,
-    /// A step that may or may not have reached it changed it.
-    pub doubtful: bool,
-    /// The step that inserted it, and the steps that have changed its cells since, in order.
-    pub inserted_at: usize,
-    pub updated_at: Vec<(Id, usize)>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
-    /// The migration certainly inserts it.
-    Inserted,
-    /// The migration inserts it if some earlier rows exist.
-    Derived,
-    /// It stands for any number of rows from before the migration, or none.
-    Earlier,
 }
 
 impl Value {
@@ -223,59 +184,10 @@ impl Symbol {
         let addend = Self { hash: self.addend, ..Self::default() };
         [earlier.addend, earlier.hash].contains(&self.addend) && Self::sum(earlier, addend).hash == self.hash
     }
-
-    /// Its stand-in inside text.
-    pub fn hole(self) -> String {
-        let marker = match self {
-            Self { epoch: 1.., .. } => VARYING_HOLE,
-            Self { doubtful: true, .. } => DOUBTFUL_HOLE,
-            _ => HOLE,
-        };
-        format!("{marker}{:06x}", digest((self.hash, self.epoch)) >> 40)
-    }
-}
-
-/// Text for users, with an ellipsis for each part that is not known.
-pub fn readable(text: &str) -> String {
-    let mut parts = text.split(HOLES);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |shown, part| shown + "…" + part.get(6..).unwrap_or_default())
 }
 
 impl PartialEq for JsonObject {
     fn eq(&self, other: &Self) -> bool {
         self.symbol == other.symbol
-    }
-}
-
-/// Rows are copied when they change, so their addresses tell.
-impl PartialEq for Sample {
-    fn eq(&self, other: &Self) -> bool {
-        (self.overflowed, self.deleted_at) == (other.overflowed, other.deleted_at)
-            && self.rows.iter().map(Arc::as_ptr).eq(other.rows.iter().map(Arc::as_ptr))
-    }
-}
-
-impl Row {
-    pub fn earlier() -> Self {
-        Self {
-            cells: Vec::new(),
-            origin: Origin::Earlier,
-            choices: Vec::new(),
-            doubtful: false,
-            inserted_at: 0,
-            updated_at: Vec::new(),
-        }
-    }
-
-    pub fn get(&self, column: Id) -> Value {
-        let written = self.cells.iter().find(|(id, _)| *id == column);
-        let original = || Value::Symbol(Symbol { original: true, ..Symbol::of("column", &[Value::Object(column)]) });
-        written.map_or_else(original, |(_, value)| value.clone())
-    }
-
-    pub fn set(&mut self, column: Id, value: Value) {
-        self.cells.retain(|(id, _)| *id != column);
-        self.cells.push((column, value));
     }
 }

@@ -143,7 +143,7 @@ impl Run<'_, '_> {
             && (!is_caught || self.is_rerun() && !self.memory.assumptions.contains(&condition.hash))
         {
             self.instructions(std::slice::from_ref(raise))?;
-        } else if self.is_rerun() && condition.presumed.is_none() && !self.memory.assumptions.contains(&condition.hash)
+        } else if self.muted == 0 && condition.presumed.is_none() && !self.memory.assumptions.contains(&condition.hash)
         {
             self.unknown("whether it raises its error depends on what the first run changed");
         }

@@ -56,7 +56,7 @@ impl Run<'_, '_> {
             let outcome = self.behind_the_scenes(|run| run.call_trigger(function, variables));
             if let Some(mut raised) = outcome.err().filter(|raised| raised.failure.cause == Cause::Raised) {
                 raised.failure.message = format!("an event trigger refuses it: {}", raised.failure.message);
-                self.object_if_new(raised.failure)?;
+                self.refuse_if_new(raised.failure)?;
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::control::Flow;
 use crate::schema::eval::{Presence, Rows, Truth};
-use crate::schema::model::{Symbol, Value, readable};
+use crate::schema::model::{Symbol, Value, readable, with_numbers};
 use crate::schema::run::{Outcome, Run};
 use crate::schema::{Cause, Failure, Idiom};
 use crate::sql::plpgsql::{self, Action, Block, Dynamic, Fragment, Instruction, Target};
@@ -55,7 +55,7 @@ impl Run<'_, '_> {
     pub(super) fn dynamic(&mut self, command: &Dynamic) -> Outcome<Rows> {
         let text = self.expression(&command.text)?;
         if text == Value::Null {
-            self.object_if_new(Failure::new("22004", Cause::UsesMissing, "the SQL that it builds is null"))?;
+            self.no_longer("22004", "the SQL that it builds is null")?;
             return Ok(Rows::default());
         }
         let using = command.using.as_ref().map(|using| self.rows(using)).transpose()?;
@@ -75,7 +75,7 @@ impl Run<'_, '_> {
         text: &Value,
         context: impl FnOnce(&mut Self, &dyn Fn(&mut Self) -> Outcome<Rows>) -> Outcome<Rows>,
     ) -> Outcome<Rows> {
-        let sql = self.text_of(text);
+        let sql = with_numbers(&self.text_of(text));
         let Some(program) = self.environment.programs.get("sql", &sql).filter(|_| matches!(text, Value::Text(_)))
         else {
             self.unknown(format!(
@@ -212,7 +212,7 @@ impl Run<'_, '_> {
 
     /// Raises an error that a handler takes, or that only the rerun has.
     fn fail_unless_first(&mut self, failure: Failure) -> Outcome {
-        if self.is_handled(&failure.sqlstate) { Err(self.raise(failure)) } else { self.object_if_new(failure) }
+        if self.is_handled(&failure.sqlstate) { Err(self.raise(failure)) } else { self.refuse_if_new(failure) }
     }
 
     fn sql(&mut self, fragment: &Fragment, into: &[Target]) -> Outcome {

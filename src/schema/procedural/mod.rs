@@ -8,10 +8,10 @@ mod programs;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Nesting;
 use super::eval::Rows;
 use super::model::{Id, Name, Object, ParameterDefault, Routine, Value, Volatility};
 use super::run::{Outcome, Raised, Run};
+use super::{Cause, Nesting};
 use crate::sql::ast::{NodeEnum, node_as, pg};
 use crate::sql::plpgsql::Body;
 use control::Flow;
@@ -19,6 +19,8 @@ use programs::Program;
 pub use programs::Programs;
 
 const MAX_CALL_DEPTH: usize = 24;
+/// Built-in trigger functions that give the same row for the same row.
+const HARMLESS_TRIGGERS: &[&str] = &["suppress_redundant_updates_trigger", "tsvector_update_trigger"];
 
 /// The variables of one `DO` block or call.
 #[derive(Debug, Clone, Default)]
@@ -110,14 +112,23 @@ impl Run<'_, '_> {
     /// Returns what the function does, or `NEW` where that is not certain.
     pub fn call_trigger(&mut self, function: Id, variables: Vec<(Name, Value)>) -> Outcome<Option<Value>> {
         let object = self.model[function].clone();
-        let Some(routine) = object.routine() else { return Ok(None) };
-        let Some(program) = self.program_of(routine) else { return Ok(None) };
+        let Some((routine, program)) = object.routine().and_then(|routine| Some((routine, self.program_of(routine)?)))
+        else {
+            if !HARMLESS_TRIGGERS.iter().any(|name| object.name.starts_with(name)) {
+                self.unknown(format!("the body of {} cannot be followed", self.model.label(function)));
+            }
+            return Ok(None);
+        };
         self.within(&object, routine, Vec::new(), |run| {
             let frame = run.frame();
             frame.variables.extend(variables);
             frame.is_trigger = true;
             let result = run.run_program(&program, routine)?;
-            Ok(if run.frame().ambiguous { run.frame().variable("new").cloned() } else { result })
+            Ok(if run.frame().ambiguous {
+                run.frame().variable("new").filter(|&new| *new != Value::Null).cloned()
+            } else {
+                result
+            })
         })
     }
 
@@ -130,6 +141,10 @@ impl Run<'_, '_> {
         self.handled.pop();
         self.muted -= 1;
         self.fuel = self.fuel.max(fuel / 2);
+        let lack = result.as_ref().err().filter(|raised| raised.failure.cause == Cause::UsesMissing);
+        if let Some(why) = self.muted_doubt.take().or_else(|| lack.map(|raised| raised.failure.message.clone())) {
+            self.unknown(format!("it fires a trigger, in which {why}"));
+        }
         result.inspect_err(|_| self.model.roll_back(mark))
     }
 

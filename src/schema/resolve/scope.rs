@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Address;
 use crate::schema::model::{BaseType, DataType, Id, Kind, Model, Name, TEMPORARY_SCHEMA};
 use crate::sql::ast::{self, each_as, pg};
-use crate::sql::code_tokens;
+use crate::sql::{code_tokens, quote_identifier};
 
 /// How the names of common extensions' members start. Others have their extension's name.
 const EXTENSION_MEMBERS: &[(&str, &str)] = &[
@@ -43,6 +43,13 @@ pub struct Scope<'a> {
 
 pub fn parse_search_path(text: &str) -> Vec<Name> {
     code_tokens(&text.replace("\"\"", "")).iter().filter_map(|token| token.name().map(Name::from)).collect()
+}
+
+impl Session {
+    /// As `SHOW search_path` prints it.
+    pub fn written_path(&self) -> String {
+        self.search_path.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+    }
 }
 
 impl<'a> Scope<'a> {

@@ -33,7 +33,7 @@ pub fn batch_of<'a>(table: &Option<pg::RangeVar>, filter: &'a Option<Box<pg::Nod
     let picks = match select.target_list.first().and_then(output_name) {
         Some("avg") => true,
         Some("max" | "min") => operator == "=" && select.having_clause.is_none(),
-        _ => operator == "=" && select.limit_count.is_some() && select.limit_offset.is_none(),
+        _ => operator == "=" && select.limit_count.is_some(),
     };
     let is_same_table = each_as!(select.from_clause, RangeVar)
         .any(|name| table.as_ref().is_some_and(|table| table.relname == name.relname));

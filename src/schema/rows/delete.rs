@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::batches::batch_of;
-use super::triggers::{DELETE, Timing};
+use super::triggers::{DELETE, TRUNCATE, Timing};
 use super::update::Effect;
 use super::{Target, is_earlier};
 use crate::schema::eval::{Cells, Presence, Rows, Tuple};
@@ -47,7 +47,7 @@ impl Run<'_, '_> {
             {
                 if !tables.contains(&referrer) && truncate.behavior() != pg::DropBehavior::DropCascade {
                     let (table, referrer) = (self.model.label(table), self.model.label(referrer));
-                    self.object(
+                    self.refuse(
                         "0A000",
                         Cause::Blocked,
                         format!("{table} cannot be truncated, because {referrer} refers to it"),
@@ -56,6 +56,7 @@ impl Run<'_, '_> {
                 tables.extend((!tables.contains(&referrer)).then_some(referrer));
             }
             self.store(table, Sample { deleted_at: Some((self.step(), false)), ..Sample::default() });
+            self.fire(table, Timing::Statement, TRUNCATE, None, None);
             let sequences = self.model.columns(table).filter_map(|column| self.model.sequence_of(column));
             sequences
                 .filter(|_| truncate.restart_seqs)
@@ -72,6 +73,9 @@ impl Run<'_, '_> {
         target: &Target,
         matching: &dyn Fn(&mut Self) -> Outcome<Result<Tuple, Effect>>,
     ) -> Outcome<Vec<Tuple>> {
+        if self.has_triggers(target.table) && self.is_cancelled(target, matching)? {
+            return Ok(Vec::new());
+        }
         let mut sample = Sample::clone(&self.sample(target.table));
         let (mut removed, mut gone) = (Vec::new(), Vec::new());
         for row in std::mem::take(&mut sample.rows) {
@@ -101,6 +105,27 @@ impl Run<'_, '_> {
             self.fire(target.table, Timing::After, DELETE, Some(row), None);
         }
         Ok(removed)
+    }
+
+    /// Fires the `BEFORE` triggers of a delete. One that keeps a row is taken to keep all.
+    fn is_cancelled(
+        &mut self,
+        target: &Target,
+        matching: &dyn Fn(&mut Self) -> Outcome<Result<Tuple, Effect>>,
+    ) -> Outcome<bool> {
+        let mut is_cancelled = false;
+        for row in &self.sample(target.table).rows {
+            let condition = match self.seeing(&[target.bind(row)], matching)? {
+                Ok(_) => None,
+                Err(Effect::Open(condition)) => Some(condition),
+                Err(_) => continue,
+            };
+            let fire = |run: &mut Self| {
+                run.fire(target.table, Timing::Before, DELETE, Some(Arc::clone(row)), Some(Arc::clone(row)))
+            };
+            is_cancelled |= self.given(condition, fire).is_none();
+        }
+        Ok(is_cancelled)
     }
 
     /// What foreign keys do about a deleted row, for the rows that the migration inserted.

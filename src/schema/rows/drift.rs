@@ -58,7 +58,10 @@ impl Contents {
                 unmatched.iter().position(|earlier| row.may_be(earlier) && row.differences(earlier).next().is_none());
             twin.map(|at| unmatched.remove(at)).is_some()
         };
-        let changed: Vec<&NamedRow> = self.rows.iter().filter(|row| !is_unchanged(row)).collect();
+        // A row that was split off may equal the one that it came from, which has the first claim.
+        let mut changed: Vec<&NamedRow> = self.rows.iter().collect();
+        changed.sort_by_key(|row| row.choices.len());
+        changed.retain(|row| !is_unchanged(row));
         let earlier = if self.rows.len() > old.rows.len() { &[] } else { &unmatched[..] };
         let mut found: Vec<_> = changed.iter().map(|row| row.drift_from(earlier, label)).collect();
         if let Some((step, doubtful)) = self.deleted_at.filter(|_| changed.is_empty() && !unmatched.is_empty()) {

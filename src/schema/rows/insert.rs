@@ -22,7 +22,7 @@ impl Run<'_, '_> {
         let mut columns = self.scope().inserted_columns(target.table, &insert.cols);
         if source.names.len() > columns.len() && !self.model[target.table].assumed {
             let message = format!("it gives more values than {} has columns", self.model.label(target.table));
-            self.object_if_new(Failure::new("42601", Cause::UsesMissing, message))?;
+            self.no_longer("42601", message)?;
         }
         columns.truncate(source.names.len());
         if self.is_rerun()
@@ -179,6 +179,7 @@ impl Run<'_, '_> {
                 return self.violate(key, &row);
             }
         }
+        self.check_references(target.table, &row)?;
         let mut sample = Sample::clone(&sample);
         if sample.rows.len() < MAX_ROWS {
             sample.rows.push(Arc::clone(&row));

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Target;
 use super::drift::finding;
-use crate::schema::eval::{Binding, Cells, Truth};
-use crate::schema::model::{Id, Index, Kind, Origin, Row, Value};
+use super::{MAX_ROWS, Target, contents};
+use crate::schema::Drift;
+use crate::schema::eval::{Binding, Cells, Truth, equals};
+use crate::schema::model::{ConstraintKind, Id, Index, Kind, Row, Value};
 use crate::schema::run::{Outcome, Run};
-use crate::schema::{Cause, Drift, Failure};
 use crate::sql::ast::{each_as, pg};
 
 /// A unique index, and whether `ON CONFLICT` covers it.
@@ -54,7 +54,7 @@ impl Run<'_, '_> {
         {
             if arbiter.is_some() {
                 let problem = format!("{} no longer has the key that ON CONFLICT names", self.model.label(table));
-                self.object_if_new(Failure::new("42P10", Cause::UsesMissing, problem))?;
+                self.no_longer("42P10", problem)?;
             }
             let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
             let index = Index { columns, ..Index::default() };
@@ -77,39 +77,86 @@ impl Run<'_, '_> {
 
     /// Holds a row against `NOT NULL` and the migration's own checks. Of an update, only what it changes counts.
     pub(super) fn check_row(&mut self, table: Id, row: &Arc<Row>, old: Option<&Row>) -> Outcome {
-        let is_certain = row.origin == Origin::Inserted && row.choices.is_empty();
-        if is_certain && !self.is_rerun() {
+        if row.is_certain() && !self.is_rerun() {
             return Ok(());
         }
         let is_changed = |&column: &Id| old.is_none_or(|old| !old.get(column).is_same(&row.get(column)));
-        let binding = [Binding { alias: self.model[table].name.clone(), cells: Cells::Table(table, Arc::clone(row)) }];
         for part in self.model.children(table).collect::<Vec<_>>() {
             let is_required = self.model[part].column().is_some_and(|column| column.not_null && !column.generated);
-            let is_concerned = self.model[part].kind == Kind::Constraint
-                && self.model[part].constraint().is_some_and(|it| it.columns.iter().any(is_changed));
-            let sqlstate = match self.memory.checks.get(&part).filter(|_| is_concerned).cloned() {
-                Some(check) if self.seeing(&binding, |run| run.value(&*check))? == Value::Bool(false) => "23514",
-                _ if is_required
-                    && row.get(part) == Value::Null
-                    && is_changed(&part)
-                    && (old.is_some() || !self.has_triggers(table)) =>
-                {
-                    "23502"
-                }
-                _ => continue,
-            };
-            let problem = format!("{} no longer accepts its rows", self.model.label(part));
-            match self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, problem)) {
-                Err(raised) if !is_certain && !self.is_handled(sqlstate) => {
-                    self.report(finding(
-                        Drift::Rewrites,
-                        row.doubtful,
-                        format!("{}, if there are any", raised.failure.message),
-                    ));
-                }
-                outcome => outcome?,
+            if is_required
+                && row.get(part) == Value::Null
+                && is_changed(&part)
+                && (old.is_some() || !self.has_triggers(table))
+            {
+                self.reject(row, part, "23502")?;
+            } else if self.model[part].constraint().is_some_and(|check| check.columns.iter().any(is_changed)) {
+                self.apply_check(part, row)?;
             }
         }
         Ok(())
+    }
+
+    /// Holds the rows that the migration wrote against a check that is being added.
+    pub fn validate_rows(&mut self, constraint: Id) -> Outcome {
+        let table = self.model[constraint].parent;
+        let written = contents(self.model, table).map(|_| self.sample(table));
+        written.iter().flat_map(|sample| &sample.rows).try_for_each(|row| self.apply_check(constraint, row))
+    }
+
+    /// Holds a new row against the parents that the first run deleted.
+    pub(super) fn check_references(&mut self, table: Id, row: &Arc<Row>) -> Outcome {
+        for id in self.model.children_of_kind(table, Kind::Constraint).filter(|_| self.is_rerun()).collect::<Vec<_>>() {
+            let object = &self.model[id];
+            let Some((&[column], Some(parent))) = object.constraint().map(|key| (&key.columns[..], key.references))
+            else {
+                continue;
+            };
+            let (value, parents) = (row.get(column), self.sample(parent));
+            let target = object.uses.iter().map(|used| used.on).find(|&id| self.model[id].parent == parent);
+            let has_lost_rows =
+                parents.deleted_at.is_some() || self.memory.refuted.iter().any(|(table, _)| *table == parent);
+            let is_complete =
+                !parents.overflowed && parents.rows.len() < MAX_ROWS && self.model.inheritors(parent).next().is_none();
+            let is_checked_now = parent != table && object.property("deferrable").is_none() && value != Value::Null;
+            let Some(target) = target.filter(|_| has_lost_rows && is_complete && is_checked_now && value.is_known())
+            else {
+                continue;
+            };
+            let differs = |other: &Arc<Row>| match Truth::of(&equals(&other.get(target), &value)) {
+                Truth::Open(same) => Cells::Table(parent, Arc::clone(other)).choice(self.memory, same) == Some(false),
+                truth => truth == Truth::False,
+            };
+            if parents.rows.iter().all(differs) {
+                self.reject(row, id, "23503")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_check(&mut self, constraint: Id, row: &Arc<Row>) -> Outcome {
+        // A rollback can give a check's number to another object.
+        let is_check = self.model[constraint].constraint().is_some_and(|it| it.kind == ConstraintKind::Check);
+        let Some(check) = self.memory.checks.get(&constraint).filter(|_| is_check).cloned() else { return Ok(()) };
+        let table = self.model[constraint].parent;
+        let binding = Binding { alias: self.model[table].name.clone(), cells: Cells::Table(table, Arc::clone(row)) };
+        match self.seeing(&[binding], |run| run.value(&*check))? {
+            Value::Bool(false) => self.reject(row, constraint, "23514"),
+            _ => Ok(()),
+        }
+    }
+
+    /// A row that exists only if earlier data does is as uncertain as any other drift in rows.
+    fn reject(&mut self, row: &Row, constraint: Id, sqlstate: &str) -> Outcome {
+        match self.no_longer(sqlstate, format!("{} no longer accepts its rows", self.model.label(constraint))) {
+            Err(raised) if !row.is_certain() && !self.is_handled(sqlstate) => {
+                self.report(finding(
+                    Drift::Rewrites,
+                    row.doubtful,
+                    format!("{}, if there are any", raised.failure.message),
+                ));
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 }

@@ -18,9 +18,9 @@ impl Run<'_, '_> {
             }
             _ if number <= 0 => {}
             (Some(id), true) => self.model.remove(id),
-            (Some(_), false) => self.object("23505", Cause::AlreadyDone, format!("{name} already exists"))?,
+            (Some(_), false) => self.refuse("23505", Cause::AlreadyDone, format!("{name} already exists"))?,
             (None, true) if self.is_rerun() => {
-                self.object("42704", Cause::AlreadyDone, format!("{name} does not exist"))?
+                self.refuse("42704", Cause::AlreadyDone, format!("{name} does not exist"))?
             }
             (None, true) => {}
             (None, false) => {

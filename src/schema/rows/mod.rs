@@ -71,7 +71,18 @@ impl Run<'_, '_> {
             [next, Value::Bool(false)] => before(next),
             [last, ..] => last.clone(),
         };
-        self.place_sequence(sequence, position, true)
+        self.draw(sequence, position, true)
+    }
+
+    /// `currval`, or without a sequence `lastval`.
+    pub fn last_drawn(&mut self, sequence: Option<Id>) -> Outcome<Value> {
+        let drawn = self.evaluation.drawn_from.iter().rfind(|&&id| sequence.is_none_or(|wanted| wanted == id));
+        match drawn {
+            Some(&sequence) => Ok(self.position(sequence)),
+            None => self
+                .no_longer("55000", "it reads a sequence's last value, and this run has drawn none")
+                .map(|()| Value::doubtful("currval", &[])),
+        }
     }
 
     pub fn restart(&mut self, sequence: Id, at: Option<Value>) {
@@ -130,7 +141,7 @@ impl Run<'_, '_> {
             (Some(&Detail::Default(DefaultValue::Sequence(sequence))), _) | (_, Some(sequence)) => {
                 let is_owned =
                     self.model[sequence].uses.iter().any(|used| matches!(used.link, Link::Automatic | Link::Internal));
-                self.place_sequence(sequence, after(&self.position(sequence)), !is_owned)
+                self.draw(sequence, after(&self.position(sequence)), !is_owned)
             }
             (Some(Detail::Default(DefaultValue::Constant(text))), _) => match (text.as_ref(), text.parse()) {
                 ("true" | "false", _) => Value::Bool(&**text == "true"),
@@ -142,6 +153,13 @@ impl Run<'_, '_> {
             (None, None) if !is(|column| column.generated) => Value::Null,
             _ => written(Value::derived("computed", &[Value::Text(self.model[column].name.clone())])),
         }
+    }
+
+    fn draw(&mut self, sequence: Id, position: Value, counts: bool) -> Value {
+        if self.evaluation.drawn_from.last() != Some(&sequence) {
+            self.evaluation.drawn_from.push(sequence);
+        }
+        self.place_sequence(sequence, position, counts)
     }
 
     fn place_sequence(&mut self, sequence: Id, position: Value, counts: bool) -> Value {

@@ -13,6 +13,7 @@ use crate::schema::run::{Certainty, Outcome, Run};
 pub const INSERT: (i32, &str) = (4, "INSERT");
 pub const DELETE: (i32, &str) = (8, "DELETE");
 pub const UPDATE: (i32, &str) = (16, "UPDATE");
+pub const TRUNCATE: (i32, &str) = (32, "TRUNCATE");
 
 /// How far one trigger's writes are followed into other triggers.
 const MAX_DEPTH: usize = 2;
@@ -26,7 +27,7 @@ pub enum Timing {
 }
 
 impl Run<'_, '_> {
-    /// Returns the new row as the triggers leave it. A trigger that the model cannot run does nothing.
+    /// Returns `new` as the triggers leave it, or `None` if one cancels the write. A delete has no use for it but that.
     pub(super) fn fire(
         &mut self,
         table: Id,
@@ -35,11 +36,11 @@ impl Run<'_, '_> {
         old: Option<Arc<Row>>,
         mut new: Option<Arc<Row>>,
     ) -> Option<Arc<Row>> {
-        if self.muted >= MAX_DEPTH
-            || self.session.settings.get("session_replication_role").is_some_and(|role| role == "replica")
-        {
+        if self.muted >= MAX_DEPTH {
             return new;
         }
+        let is_replica = self.session.settings.get("session_replication_role").is_some_and(|role| role == "replica");
+        let fires = |firing: Option<&str>| firing == Some("always") || firing == is_replica.then_some("replica");
         let applies = |trigger: &Trigger| {
             let is_named = event != UPDATE.0
                 || trigger.columns.is_empty()
@@ -54,7 +55,7 @@ impl Run<'_, '_> {
             .model
             .children_of_kind(table, Kind::Trigger)
             .map(|id| &self.model[id])
-            .filter(|o| o.property("firing") != Some("never"));
+            .filter(|trigger| fires(trigger.property("firing")));
         let mut triggers: Vec<(Name, Trigger)> = enabled
             .filter_map(|object| match &object.detail {
                 Detail::Trigger(trigger) if applies(trigger) => Some((object.name.clone(), trigger.clone())),
@@ -63,12 +64,19 @@ impl Run<'_, '_> {
             .collect();
         triggers.sort_by(|(this, _), (that, _)| this.cmp(that));
         for (name, trigger) in triggers {
-            let result = self.behind_the_scenes(|run| run.run_trigger(table, &trigger, operation, [&old, &new]));
+            let result = self.behind_the_scenes(|run| {
+                run.run_trigger(
+                    table,
+                    (&name, &trigger),
+                    operation,
+                    [&old, if event == DELETE.0 { &None } else { &new }],
+                )
+            });
             match (result, &mut new) {
                 (Err(raised), _) => {
                     // An older trigger let the first run through, so there the model must be wrong.
                     let is_new = self.model.find(Kind::Trigger, table, &name).is_some_and(|id| self.is_new(id));
-                    if let (true, Err(raised)) = (is_new, self.object_if_new(raised.failure)) {
+                    if let (true, Err(raised)) = (is_new, self.refuse_if_new(raised.failure)) {
                         let problem = format!(
                             "if it meets any rows, the trigger {name} rejects them: {}",
                             raised.failure.message
@@ -96,7 +104,7 @@ impl Run<'_, '_> {
     fn run_trigger(
         &mut self,
         table: Id,
-        trigger: &Trigger,
+        (name, trigger): (&Name, &Trigger),
         operation: &str,
         rows: [&Option<Arc<Row>>; 2],
     ) -> Outcome<Option<Value>> {
@@ -112,6 +120,12 @@ impl Run<'_, '_> {
             ("old".into(), Value::Null),
             ("new".into(), Value::Null),
             ("tg_op".into(), Value::text(operation)),
+            ("tg_name".into(), Value::Text(name.clone())),
+            ("tg_when".into(), Value::text(if trigger.before { "BEFORE" } else { "AFTER" })),
+            ("tg_level".into(), Value::text(if trigger.each_row { "ROW" } else { "STATEMENT" })),
+            ("tg_argv".into(), Value::Array(trigger.arguments.iter().cloned().map(Value::Text).collect())),
+            ("tg_nargs".into(), Value::Int(trigger.arguments.len() as i64)),
+            ("tg_relid".into(), Value::Object(table)),
             ("tg_table_name".into(), Value::Text(self.model[table].name.clone())),
             ("tg_table_schema".into(), Value::Text(self.model[self.model[table].parent].name.clone())),
         ];

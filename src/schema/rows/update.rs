@@ -14,12 +14,25 @@ use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 /// How many open conditions one inserted row is taken to meet.
 const MAX_CHOICES: usize = 16;
 
+/// How often one row and its halves are tried, before the statement counts as unknown.
+const MAX_TRIES: usize = 2_000;
+
 /// What a statement makes of one row.
 pub(super) enum Effect {
     None,
     /// It depends on a condition that the row has no choice for yet.
     Open(Symbol),
     Changes(Vec<(Id, Value)>, Tuple),
+}
+
+/// How a row came to be tried.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Whole,
+    /// It is taken to pass a condition that the first run did not meet.
+    Guessed,
+    /// It stands for the rows that fail a condition.
+    Failing(Symbol),
 }
 
 impl Run<'_, '_> {
@@ -58,11 +71,21 @@ impl Run<'_, '_> {
         sources: &[pg::Node],
         filter: &Option<Box<pg::Node>>,
     ) -> Outcome<Result<Tuple, Effect>> {
-        let tuples = self.join_all(sources, filter)?;
-        let Some(best) = tuples.into_iter().min_by_key(|tuple| tuple.presence.condition.is_some()) else {
+        let mut tuples = self.join_all(sources, filter)?;
+        // The halves of a split row have equal values, but in a self-join each is only itself.
+        if let Some(Cells::Table(table, row)) = self.evaluation.bindings.last().map(|binding| &binding.cells) {
+            let is_other_half = |binding: &Binding| matches!(&binding.cells, Cells::Table(source, other) if source == table && is_earlier(other) && is_earlier(row) && !row.choices.starts_with(&other.choices));
+            tuples.retain(|tuple| !tuple.bindings.iter().any(is_other_half));
+        }
+        let Some(best) =
+            tuples.into_iter().min_by_key(|tuple| (!tuple.presence.is_presumed(), tuple.presence.condition.is_some()))
+        else {
             return Ok(Err(Effect::None));
         };
-        let Some(condition) = best.presence.condition else { return Ok(Ok(best)) };
+        let Some(condition) = best.presence.condition.filter(|_| sources.is_empty() || !best.presence.is_presumed())
+        else {
+            return Ok(Ok(best));
+        };
         Ok(match self.evaluation.bindings.last().and_then(|row| row.cells.choice(self.memory, condition)) {
             Some(true) => Ok(best),
             Some(false) => Err(Effect::None),
@@ -108,25 +131,34 @@ impl Run<'_, '_> {
         for original in std::mem::take(&mut sample.rows) {
             // Only the row that has matched nothing is split, so that splits do not multiply.
             let splits = is_earlier(&original) && !self.is_rerun() && original.choices.is_empty();
-            let mut pending = vec![(Arc::clone(&original), false)];
-            while let Some((row, is_guess)) = pending.pop() {
+            let mut pending = vec![(Arc::clone(&original), Side::Whole)];
+            let mut tries = 0;
+            while let Some((row, side)) = pending.pop() {
+                tries += 1;
+                self.fuel = if tries > MAX_TRIES { 0 } else { self.fuel };
+                if let Side::Failing(condition) = side {
+                    self.memory.refuted.insert((target.table, condition.hash));
+                }
                 let found = if self.spend() { self.seeing(&[target.bind(&row)], effect)? } else { Effect::None };
                 match found {
                     Effect::None => sample.rows.push(row),
                     Effect::Open(condition)
                         if !is_earlier(&row) && row.choices.len() < MAX_CHOICES || self.is_rerun() =>
                     {
-                        pending.push((choosing(&row, condition), self.is_rerun()));
+                        pending.push((
+                            choosing(&row, condition),
+                            if self.is_rerun() { Side::Guessed } else { Side::Whole },
+                        ));
                     }
                     Effect::Open(condition) => {
-                        self.memory.refuted.insert((target.table, condition.hash));
-                        pending.extend(
-                            splits.then(|| (choosing(&row, condition), false)).into_iter().chain([(row, false)]),
-                        );
+                        // The half that passes goes first, while a subquery on the same table can still find it.
+                        let passing = splits.then(|| (choosing(&row, condition), Side::Whole));
+                        pending.push((row, Side::Failing(condition)));
+                        pending.extend(passing);
                     }
                     Effect::Changes(changes, mut tuple) => {
                         let outer = self.certainty;
-                        self.certainty = if is_guess { Certainty::Doubtful } else { outer };
+                        self.certainty = if side == Side::Guessed { Certainty::Doubtful } else { outer };
                         let new = self
                             .changed(target.table, &row, changes, fires_triggers)
                             .unwrap_or_else(|| Arc::clone(&row));
@@ -148,6 +180,8 @@ impl Run<'_, '_> {
                 }
             }
         }
+        // The row that can still be split meets each later condition first, before another refutes it.
+        sample.rows.sort_by_key(|row| !is_earlier(row) || !row.choices.is_empty());
         self.store(target.table, sample);
         for (old, new, certainty) in pairs.into_iter().filter(|_| fires_triggers) {
             let outer = std::mem::replace(&mut self.certainty, certainty);

@@ -1,10 +1,10 @@
 //! Hands each statement to the code for its kind.
 
 use super::{Certainty, Outcome, Run};
+use crate::schema::Step;
 use crate::schema::eval::Rows;
 use crate::schema::model::{Change, Id, Kind, Mark};
 use crate::schema::resolve::{Address, Scope};
-use crate::schema::{Cause, Failure, Step};
 use crate::sql::Statement;
 use crate::sql::ast::{self, AsTree, NodeEnum as N, each_as, pg};
 
@@ -147,8 +147,7 @@ impl Run<'_, '_> {
         if self.model[relation].kind != Kind::View {
             return Ok(());
         }
-        let problem = format!("{} is now a view", self.model.qualified_name(relation));
-        self.object_if_new(Failure::new("42809", Cause::UsesMissing, problem))
+        self.no_longer("42809", format!("{} is now a view", self.model.qualified_name(relation)))
     }
 
     pub fn address_of(kind: Kind, name: &Option<pg::RangeVar>) -> Address {

@@ -3,6 +3,7 @@
 mod dispatch;
 mod objects;
 mod session;
+mod uses;
 
 use std::sync::Arc;
 
@@ -94,6 +95,8 @@ pub struct Run<'a, 'o> {
     pub evaluation: Evaluation,
     /// Above zero inside triggers and trial runs, where nothing is reported or observed.
     pub muted: usize,
+    /// Why something could not be followed while nothing was reported.
+    pub muted_doubt: Option<String>,
     pub fuel: usize,
     observer: Option<&'a mut (dyn Observer + 'o)>,
     transaction: session::Transaction,
@@ -156,6 +159,7 @@ impl<'a, 'o> Run<'a, 'o> {
             handled: Vec::new(),
             evaluation: Evaluation::default(),
             muted: 0,
+            muted_doubt: None,
             fuel: FUEL,
             observer,
             prepared: FxHashMap::default(),
@@ -209,7 +213,7 @@ impl<'a, 'o> Run<'a, 'o> {
     }
 
     /// Raises an error, except that the first run gets past any that it does not handle itself.
-    pub fn object(&mut self, sqlstate: &str, cause: Cause, message: impl Into<String>) -> Outcome {
+    pub fn refuse(&mut self, sqlstate: &str, cause: Cause, message: impl Into<String>) -> Outcome {
         let failure = Failure::new(sqlstate, cause, message);
         if self.is_rerun() || self.is_handled(sqlstate) {
             return Err(self.raise(failure));
@@ -221,12 +225,17 @@ impl<'a, 'o> Run<'a, 'o> {
     }
 
     /// Raises an error only in the rerun, and only if the first run had no such complaint here.
-    pub fn object_if_new(&mut self, failure: Failure) -> Outcome {
+    pub fn refuse_if_new(&mut self, failure: Failure) -> Outcome {
         let complaint = digest((self.site.span.start, &failure.message));
         if !self.is_rerun() {
             self.memory.excused.insert(complaint);
         }
         if self.memory.excused.contains(&complaint) { Ok(()) } else { Err(self.raise(failure)) }
+    }
+
+    /// As `refuse_if_new`, for a statement that the first run's own changes have made invalid.
+    pub fn no_longer(&mut self, sqlstate: &str, problem: impl Into<String>) -> Outcome {
+        self.refuse_if_new(Failure::new(sqlstate, Cause::UsesMissing, problem))
     }
 
     /// Reports an error that no handler takes and goes on, so that all findings show at once.
@@ -254,8 +263,10 @@ impl<'a, 'o> Run<'a, 'o> {
     }
 
     pub fn unknown(&mut self, why: impl Into<String>) {
-        if self.is_rerun() {
-            self.report(What::Unknown(why.into()));
+        match (self.pass, self.muted) {
+            (Pass::First, _) => {}
+            (Pass::Again, 0) => self.report(What::Unknown(why.into())),
+            (Pass::Again, _) => self.muted_doubt = Some(why.into()),
         }
     }
 
@@ -286,9 +297,11 @@ impl<'a, 'o> Run<'a, 'o> {
     /// Tries something without reporting it, and then takes it back.
     pub fn trial<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let (mark, session, frames) = (self.model.mark(), self.session.clone(), self.frames.clone());
+        let doubt = self.muted_doubt.take();
         self.muted += 1;
         let result = work(self);
         self.muted -= 1;
+        self.muted_doubt = doubt;
         self.model.roll_back(mark);
         (self.session, self.frames) = (session, frames);
         result

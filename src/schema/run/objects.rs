@@ -1,11 +1,9 @@
 //! Finding, creating and dropping objects of any kind, with PostgreSQL's errors.
 
 use super::{Outcome, Run};
-use crate::schema::model::{Id, Kind, Link, Object, TEMPORARY_SCHEMA, Use, digest};
-use crate::schema::resolve::{Address, Missing, References};
+use crate::schema::model::{Id, Kind, Link, Object, TEMPORARY_SCHEMA, Use};
+use crate::schema::resolve::Address;
 use crate::schema::{Cause, Failure, Idiom, What};
-
-const SYSTEM_COLUMNS: &[&str] = &["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guard {
@@ -66,7 +64,7 @@ impl Run<'_, '_> {
         match found[..] {
             [] => {}
             [_, _, ..] if address.kind.family() == Kind::Function => {
-                self.object("42725", cause, format!("the name of {} is not unique", address.label(self.model)))?;
+                self.refuse("42725", cause, format!("the name of {} is not unique", address.label(self.model)))?;
                 return Ok(found[0]);
             }
             [id, ..] => return Ok(id),
@@ -81,14 +79,14 @@ impl Run<'_, '_> {
         }
         if address.host.is_some() && is_listed(blank.parent) {
             // The name may now lead to another table than it did on the first run.
-            self.object_if_new(failure.clone())?;
+            self.refuse_if_new(failure.clone())?;
             if address.kind == Kind::Column && certainly_absent && !self.is_rerun() {
-                self.object(&failure.sqlstate, cause, failure.message)?;
+                self.refuse(&failure.sqlstate, cause, failure.message)?;
             }
         }
         if address.kind == Kind::Table && certainly_absent && !self.is_rerun() && self.is_projects_own(blank.parent) {
             let failure = self.missing(address, cause);
-            self.object(&failure.sqlstate, cause, failure.message)?;
+            self.refuse(&failure.sqlstate, cause, failure.message)?;
         }
         Ok(self.model.add(Object { assumed: true, ..blank }))
     }
@@ -142,7 +140,7 @@ impl Run<'_, '_> {
         };
         // An assumed object was only a guess, which this statement shows to be wrong.
         if self.is_rerun() || !self.model[holder].assumed {
-            self.object(
+            self.refuse(
                 sqlstate,
                 Cause::Duplicate(object.kind),
                 format!("{} already exists", self.model.label(holder)),
@@ -188,17 +186,32 @@ impl Run<'_, '_> {
         let whole_of = |&id: &Id| Some((id, self.model.whole_of(id).filter(|whole| !targets.contains(whole))?));
         if let Some((part, whole)) = targets.iter().find_map(whole_of) {
             let message = format!("{} is a part of {}", self.model.label(part), self.model.label(whole));
-            self.object("2BP01", Cause::Blocked, message)?;
+            self.refuse("2BP01", Cause::Blocked, message)?;
         }
         let removal = self.model.removal(targets);
         if let (false, Some(&target), Some(&blocker)) = (cascade, targets.first(), removal.blockers.first()) {
             let (target, blocker) = (self.model.label(target), self.model.label(blocker));
             let message = format!("{target} cannot be dropped, because {blocker} depends on it");
             // Going on as if it had cascaded keeps one mistake from being reported many times.
-            self.attempt(|run| run.object("2BP01", Cause::Blocked, message))?;
+            self.attempt(|run| run.refuse("2BP01", Cause::Blocked, message))?;
         }
         self.remove(&removal.all);
+        targets.iter().for_each(|&target| self.doubt_users_of(target));
         Ok(())
+    }
+
+    /// The model does not list an extension's members, so what was made after one may be using it.
+    fn doubt_users_of(&mut self, dropped: Id) {
+        if self.model[dropped].kind != Kind::Extension || !self.is_rerun() || !self.is_new(dropped) {
+            return;
+        }
+        let model = &*self.model;
+        let has_expressions =
+            |id: Id| ["definition", "expression", "using"].iter().any(|key| model[id].property(key).is_some());
+        let user = model.all().find(|&id| id > dropped && !self.started.precedes(id) && has_expressions(id));
+        if let Some(user) = user {
+            self.unknown(format!("{} may depend on {}", self.model.label(user), self.model.label(dropped)));
+        }
     }
 
     pub fn vacate(&mut self, id: Id) {
@@ -218,36 +231,6 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Checks what an expression or a query needs. Returns `collect`'s result and the objects used.
-    pub fn resolve<T>(&mut self, collect: impl Fn(&mut References) -> T) -> Outcome<(T, Vec<Use>)> {
-        // Assuming a relation brings its columns into question, and assuming those ends it.
-        let mut rounds = 0;
-        loop {
-            let is_variable = |name: &str| self.is_variable(name);
-            let mut references = References::new(self.scope(), &is_variable);
-            let result = collect(&mut references);
-            let References { used, missing, typed, objections, .. } = references;
-            let mark = self.model.mark();
-            missing.into_iter().try_for_each(|missing| self.account_for(missing))?;
-            rounds += 1;
-            if mark != self.model.mark() && rounds < 3 {
-                continue;
-            }
-            for (sqlstate, problem) in objections {
-                self.object_if_new(Failure::new(sqlstate, Cause::UsesMissing, problem))?;
-            }
-            for (column, category) in typed {
-                let (table, name) = (&self.model[self.model[column].parent].name, &self.model[column].name);
-                let key = digest((self.site.span.start, self.site.action, table, name));
-                if *self.memory.categories.entry(key).or_insert(category) != category && self.is_rerun() {
-                    let message = format!("{} no longer has the type that this expects", self.model.label(column));
-                    return Err(self.raise(Failure::new("42883", Cause::UsesMissing, message)));
-                }
-            }
-            return Ok((result, used.into_iter().map(Use::normal).collect()));
-        }
-    }
-
     /// Other programs and extensions put tables in `public` and in their own schemas, but hardly in these.
     fn is_projects_own(&self, schema: Id) -> bool {
         let object = &self.model[schema];
@@ -255,29 +238,6 @@ impl Run<'_, '_> {
             && &*object.name != "public"
             && self.model.users_of_kind(schema, Kind::Extension).next().is_none()
             && self.model.children(schema).next().is_some()
-    }
-
-    fn account_for(&mut self, Missing { address, host }: Missing) -> Outcome {
-        let removed = self.memory.has_vacated(address.kind, &address.name);
-        match host {
-            None if address.kind == Kind::Table => drop(self.require(&address)?),
-            Some(host) if self.model[host].assumed && !removed && self.model.column(host, &address.name).is_none() => {
-                self.model.add(Object { assumed: true, ..Object::new(Kind::Column, host, &address.name) });
-            }
-            Some(host) if !self.model[host].assumed && !SYSTEM_COLUMNS.contains(&&*address.name) => {
-                self.object_if_new(self.missing(&address, Cause::UsesMissing))?;
-            }
-            // Most missing functions and types are built in, so only one that was here counts.
-            _ if removed || !self.is_rerun() && self.model.named(&address.name).next().is_some() => {
-                self.object_if_new(self.missing(&address, Cause::UsesMissing))?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    pub fn is_variable(&self, name: &str) -> bool {
-        self.frames.last().is_some_and(|frame| frame.variable(name).is_some())
     }
 
     pub fn missing(&self, address: &Address, cause: Cause) -> Failure {

@@ -30,9 +30,7 @@ impl Run<'_, '_> {
         let listed = |items: Vec<String>| items.into_iter().map(item).collect::<Vec<_>>().join(", ");
         match set.kind() {
             pg::VariableSetKind::VarSetValue => Some(listed(set.args.iter().filter_map(ast::constant).collect())),
-            pg::VariableSetKind::VarSetCurrent if is_path => {
-                Some(listed(self.session.search_path.iter().map(ToString::to_string).collect()))
-            }
+            pg::VariableSetKind::VarSetCurrent if is_path => Some(self.session.written_path()),
             pg::VariableSetKind::VarSetCurrent => Some("current".to_owned()),
             _ => None,
         }

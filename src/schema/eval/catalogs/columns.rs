@@ -3,7 +3,9 @@
 use super::Entry;
 use crate::schema::eval::Cells;
 use crate::schema::eval::casts::type_value;
-use crate::schema::model::{BaseType, Column, ConstraintKind, DataType, Detail, Id, Index, Kind, Symbol, Value};
+use crate::schema::model::{
+    BaseType, Column, ConstraintKind, DataType, Detail, Id, Index, Kind, Object, Symbol, Value,
+};
 use crate::schema::resolve::Scope;
 
 pub fn built_in_type(data_type: &DataType) -> Cells {
@@ -130,14 +132,14 @@ pub fn index_definition(scope: Scope, entry: Entry) -> Option<Value> {
 }
 
 /// What a foreign key does on an update, at 0, or on a delete, at 1.
-pub fn referential_action(scope: Scope, entry: Entry, at: usize) -> Option<Value> {
-    Some(Value::text(match scope.model[entry.id].property("actions")?.as_bytes().get(at)? {
+pub fn referential_action(key: &Object, at: usize) -> Option<&'static str> {
+    Some(match key.property("actions")?.as_bytes().get(at)? {
         b'c' => "CASCADE",
         b'd' => "SET DEFAULT",
         b'n' => "SET NULL",
         b'r' => "RESTRICT",
         _ => "NO ACTION",
-    }))
+    })
 }
 
 pub fn result_type(scope: Scope, entry: Entry) -> Option<Value> {

@@ -167,6 +167,7 @@ pub static CATALOGS: &[Catalog] = &[
         ("ordinal_position", Computed(|s, e| column_number(s, e.id))), ("column_default", Computed(default_text)),
         ("data_type", Computed(type_in_words)), ("udt_name", Computed(type_name)),
         ("character_maximum_length", Computed(|s, e| modifier(s, e, 0))), ("numeric_scale", Computed(|s, e| modifier(s, e, 1))),
+        ("numeric_precision", Computed(|s, e| modifier(s, e, 0).filter(|precision| *precision != Value::Null))),
         ("is_nullable", Computed(|s, e| Some(yes_or_no(!column(s, e)?.not_null)))),
         ("is_identity", Computed(|s, e| Some(yes_or_no(column(s, e)?.identity)))),
         ("is_generated", Computed(|s, e| Some(Value::text(if column(s, e)?.generated { "ALWAYS" } else { "NEVER" })))),
@@ -189,6 +190,7 @@ pub static CATALOGS: &[Catalog] = &[
     ]),
     catalog("referential_constraints", |model, id| usize::from(model[id].constraint().is_some_and(|c| c.references.is_some())), &[
         ("constraint_schema", SchemaName), ("constraint_name", Name),
-        ("update_rule", Computed(|s, e| referential_action(s, e, 0))), ("delete_rule", Computed(|s, e| referential_action(s, e, 1))),
+        ("update_rule", Computed(|s, e| referential_action(&s.model[e.id], 0).map(Value::text))),
+        ("delete_rule", Computed(|s, e| referential_action(&s.model[e.id], 1).map(Value::text))),
     ]),
 ];

@@ -1,6 +1,7 @@
 //! The system catalogs and `information_schema`, as views of the model.
 
 mod columns;
+mod functions;
 mod list;
 
 use super::{Cells, Presence};

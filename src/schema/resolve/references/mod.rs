@@ -97,7 +97,13 @@ impl<'a> References<'a> {
                 return self.query(&link.subselect).0.pop()?.data_type;
             }
             NodeEnum::AIndirection(path) => return self.indirection(path),
+            NodeEnum::CollateClause(collated) => {
+                self.collation(&collated.collname);
+                return self.visit(&collated.arg);
+            }
+            NodeEnum::PartitionElem(key) if !key.name.is_empty() => drop(self.unqualified(&key.name)),
             NodeEnum::IndexElem(key) => {
+                self.collation(&key.collation);
                 if !key.opclass.is_empty() {
                     match self.scope.find(&Address::listed(Kind::OperatorClass, &key.opclass)) {
                         Some(class) => self.used.push(class),
@@ -119,6 +125,11 @@ impl<'a> References<'a> {
 
     pub fn visit_all(&mut self, nodes: &[pg::Node]) {
         nodes.iter().for_each(|node| drop(self.visit(node)));
+    }
+
+    pub fn collation(&mut self, name: &[pg::Node]) {
+        self.used
+            .extend((!name.is_empty()).then(|| self.scope.find(&Address::listed(Kind::Collation, name))).flatten());
     }
 
     fn source_of(&self, relation: Id) -> Source {

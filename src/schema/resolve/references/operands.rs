@@ -58,8 +58,10 @@ impl References<'_> {
             self.visit_all(&window.partition_clause);
             self.visit_all(&window.order_clause);
         }
-        if let ("nextval" | "setval" | "currval", Some(first)) = (name, call.args.first()) {
-            self.literal(first, &DataType::named("regclass"));
+        match (name, &call.args[..]) {
+            ("nextval" | "setval" | "currval", [first, ..]) => self.literal(first, &DataType::named("regclass")),
+            (_, [first, _, ..]) if name.contains("to_ts") => self.literal(first, &DataType::named("regconfig")),
+            _ => {}
         }
         let overloads = self.scope.best_overloads(&call.funcname, &arguments);
         let Some(&callee) = overloads.first() else {
@@ -169,6 +171,10 @@ impl References<'_> {
                 None => self.missing.push(Missing { address, host: None }),
             };
         }
+        if data_type.scalar_name() == Some("regconfig") {
+            self.used.extend(self.scope.find(&Address::in_text(Kind::TextSearchConfiguration, text)));
+        }
+        self.used.extend(data_type.definition().filter(|&id| model[id].labels().is_some()));
         let labels = data_type.definition().filter(|_| !data_type.array).and_then(|id| model[id].labels());
         self.labels.extend(labels.and(data_type.definition()).map(|id| (id, text.clone())));
         let fits = match data_type.category(model) {

@@ -15,7 +15,7 @@ impl References<'_> {
                 this.with(&insert.with_clause);
                 let (outputs, _) = this.query(&insert.select_stmt);
                 let target = this.target(&insert.relation, &insert.cols);
-                target.into_iter().for_each(|table| this.inserted_values(table, insert, outputs.len()));
+                target.into_iter().for_each(|table| this.inserted_values(table, insert, &outputs));
                 if let Some(conflict) = &insert.on_conflict_clause {
                     conflict.infer.iter().for_each(|arbiter| this.visit_all(&arbiter.index_elems));
                     target.into_iter().for_each(|table| this.see(table, "excluded"));
@@ -71,17 +71,24 @@ impl References<'_> {
     fn select(&mut self, select: &pg::SelectStmt) -> (Vec<Output>, bool) {
         self.with(&select.with_clause);
         if let (Some(left), Some(right)) = (&select.larg, &select.rarg) {
-            let (others, _) = self.nested(|this| this.select(right));
+            let (others, others_open) = self.nested(|this| this.select(right));
             let (mut outputs, open) = self.nested(|this| this.select(left));
+            if !open && !others_open && outputs.len() != others.len() {
+                self.objections
+                    .push(("42601", "the queries that it combines no longer have the same columns".to_owned()));
+            }
             for (output, other) in outputs.iter_mut().zip(others) {
                 output.data_type = shared_type(output.data_type.take(), other.data_type);
             }
             return (outputs, open);
         }
         if let Some(first) = select.values_lists.first() {
-            self.visit_all(&select.values_lists);
-            let column = |number| Output { name: format!("column{number}").into(), data_type: None };
-            return ((1..=ast::items(first).len()).map(column).collect(), false);
+            let column = |at: usize| {
+                let values: Vec<_> =
+                    select.values_lists.iter().filter_map(|row| ast::items(row).get(at)?.tree()).collect();
+                Output { name: format!("column{}", at + 1).into(), data_type: self.common_type(&values) }
+            };
+            return ((0..ast::items(first).len()).map(column).collect(), false);
         }
         select.from_clause.iter().for_each(|item| self.source(item));
         let (outputs, open) = self.outputs(&select.target_list);
@@ -212,24 +219,39 @@ impl References<'_> {
                 continue;
             };
             self.literal(&assignment.val, taken);
-            if given.is_some_and(|given| !given.assigns_to(taken, self.scope.model)) {
-                self.misfit("42804", &format!("the value for {}", assignment.name), taken);
-            }
+            self.stored_as(column, given.as_ref());
         }
     }
 
-    fn inserted_values(&mut self, table: Id, insert: &pg::InsertStmt, width: usize) {
+    fn stored_as(&mut self, column: Id, given: Option<&DataType>) {
+        let model = self.scope.model;
+        if let Some((_, taken)) =
+            given.zip(model[column].data_type()).filter(|(given, taken)| !given.assigns_to(taken, model))
+        {
+            self.misfit("42804", &format!("the value for {}", model[column].name), taken);
+        }
+    }
+
+    fn inserted_values(&mut self, table: Id, insert: &pg::InsertStmt, outputs: &[Output]) {
         let Some(select) = node_as!(&insert.select_stmt, SelectStmt) else { return };
         let (model, columns) = (self.scope.model, self.scope.inserted_columns(table, &insert.cols));
         let overrides = insert.r#override() != pg::OverridingKind::OverridingNotSet;
-        let first_row = select.values_lists.first().map_or(&[][..], ast::items);
-        for (at, column) in columns.iter().enumerate().take(width) {
-            column.iter().for_each(|&id| self.written_column(id, first_row.get(at).and_then(AsTree::tree), overrides));
+        let targets: Vec<&NodeEnum> =
+            each_as!(select.target_list, ResTarget).filter_map(|target| target.val.tree()).collect();
+        let first_row = select
+            .values_lists
+            .first()
+            .map_or(targets.clone(), |row| ast::items(row).iter().filter_map(AsTree::tree).collect());
+        let is_aligned = first_row.len() == outputs.len();
+        for (at, (column, output)) in columns.iter().zip(outputs).enumerate() {
+            let (Some(column), value) = (*column, first_row.get(at).copied().filter(|_| is_aligned)) else { continue };
+            self.written_column(column, value, overrides);
+            let is_literal = value.map_or_else(|| first_row.iter().copied().any(is_untyped), is_untyped);
+            self.stored_as(column, output.data_type.as_ref().filter(|_| !is_literal));
         }
         let listed =
             select.values_lists.iter().flat_map(|row| ast::items(row).iter().filter_map(AsTree::tree).zip(&columns));
-        let selected = each_as!(select.target_list, ResTarget).filter_map(|target| target.val.tree()).zip(&columns);
-        for (value, column) in listed.chain(selected.filter(|_| select.target_list.len() == width)) {
+        for (value, column) in listed.chain(targets.into_iter().zip(&columns).filter(|_| is_aligned)) {
             column.and_then(|id| model[id].data_type()).into_iter().for_each(|taken| self.literal(value, taken));
         }
     }

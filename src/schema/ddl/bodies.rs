@@ -1,11 +1,12 @@
-//! PostgreSQL checks a body in SQL whenever it is defined, so a rerun holds it against what came after it.
+//! PostgreSQL checks a routine's body whenever it is defined, so a rerun holds it against what came after it.
 
 use rustc_hash::FxHashMap;
 
 use crate::schema::model::{DataType, Id, Kind, Mark, Model, Object, Routine};
-use crate::schema::resolve::{Output, References};
+use crate::schema::resolve::{Address, Output, References};
 use crate::schema::run::{Outcome, Run};
 use crate::schema::{Cause, Failure};
+use crate::sql::{Token, code_tokens};
 
 /// What the first run changed, and when. Only a body that names something changed after it is parsed.
 #[derive(Default)]
@@ -56,19 +57,52 @@ impl LateChanges {
 }
 
 impl Run<'_, '_> {
-    pub(super) fn check_sql_body(&mut self, object: &Object, routine: &Routine) -> Outcome {
+    pub(super) fn recheck_body(&mut self, object: &Object, routine: &Routine) -> Outcome {
+        let is_sql = &*routine.language == "sql";
         let late = &mut self.memory.late_changes;
         let defined = *late.bodies.entry(self.site.span.start).or_insert(self.model.mark());
-        let row_type = routine.returns.as_ref().filter(|returns| !returns.array).and_then(DataType::definition);
+        let row_type =
+            routine.returns.as_ref().filter(|returns| is_sql && !returns.array).and_then(DataType::definition);
         if !late.is_named_in(&routine.body, defined) && !row_type.is_some_and(|id| late.has_changed(id, defined)) {
             return Ok(());
         }
-        let failure =
-            self.within(object, routine, Vec::new(), |run| Ok(run.fault_in_body(routine, row_type, defined)))?;
+        let failure = self.within(object, routine, Vec::new(), |run| {
+            Ok(if is_sql {
+                run.fault_in_queries(routine, row_type, defined)
+            } else {
+                run.fault_in_declarations(&routine.body)
+            })
+        })?;
         failure.map_or(Ok(()), |failure| Err(self.raise(failure)))
     }
 
-    fn fault_in_body(&self, routine: &Routine, row_type: Option<Id>, defined: Mark) -> Option<Failure> {
+    /// Of PL/pgSQL, only the types of the variables are looked up.
+    fn fault_in_declarations(&self, body: &str) -> Option<Failure> {
+        let tokens = code_tokens(body);
+        let sections = tokens
+            .split(|token| token.is("declare"))
+            .skip(1)
+            .filter_map(|rest| rest.split(|token| token.is("begin")).next());
+        sections.flat_map(|section| section.split(|token| token.is(";"))).find_map(|declaration| {
+            let written = declaration.get(1 + usize::from(declaration.get(1)?.is("constant"))..)?;
+            let length = (1..written.len()).step_by(2).find(|&at| !written[at].is(".")).unwrap_or(written.len());
+            let names: Vec<String> = written[..length].iter().filter_map(Token::name).collect();
+            let names: Vec<&str> = names.iter().map(String::as_str).collect();
+            let address = match (&names[..], written.get(length + 1).filter(|_| written[length].is("%"))) {
+                ([table @ .., column], Some(suffix)) if suffix.is("type") => {
+                    Some(Address::dotted(Kind::Table, table)).filter(|_| !table.is_empty())?.child(Kind::Column, column)
+                }
+                _ => Address::dotted(Kind::Type, &names),
+            };
+            let was_removed = |part: &Address| self.memory.has_vacated(part.kind, &part.name);
+            let is_lost = was_removed(&address) && !DataType::is_built_in(&address.name)
+                || address.host.as_deref().is_some_and(was_removed);
+            (is_lost && self.scope().find(&address).is_none() && !self.model.open)
+                .then(|| self.missing(&address, Cause::UsesMissing))
+        })
+    }
+
+    fn fault_in_queries(&self, routine: &Routine, row_type: Option<Id>, defined: Mark) -> Option<Failure> {
         let (model, program) = (&*self.model, self.program_of(routine)?);
         let is_variable = |name: &str| self.is_variable(name);
         let mut references = References::new(self.scope(), &is_variable);
