@@ -12,12 +12,10 @@ fn page(name: &str) -> String {
 }
 
 fn blocks(name: &str, language: &str) -> Vec<String> {
-    let unindent =
-        |block: &str| block.lines().map(|line| line.strip_prefix("   ").unwrap_or(line).to_owned() + "\n").collect();
     let text = page(name);
     text.split(&format!("```{language}\n"))
         .skip(1)
-        .map(|rest| unindent(rest.split("```").next().unwrap().trim_end()))
+        .map(|rest| textwrap::dedent(rest.split("```").next().unwrap().trim_end()) + "\n")
         .collect()
 }
 
@@ -98,6 +96,13 @@ fn the_comment_that_accepts_a_finding_does() {
     let sandbox = Sandbox::graphile(&["create table users (id int);"], &blocks("docs/scores.md", "sql")[0]);
     let data = sandbox.data(&["analyze"]);
     assert_eq!((&data["passed"], &data["safety"]["score"]), (&true.into(), &100.into()));
+}
+
+#[test]
+fn the_shared_guard_is_what_fix_writes() {
+    let unguarded = "alter table users add scheme text default 'new';\nupdate users set scheme = 'old';\n";
+    let sandbox = Sandbox::graphile(&["create table users (id int); insert into users values (1);"], unguarded);
+    assert_eq!(sandbox.data(&["fix"])["fixedSql"], blocks("docs/fixing.md", "sql")[0]);
 }
 
 #[test]

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import test from "node:test";
-import { BROKEN, GUARDED, ROOT, repository, sandbox } from "./support.mjs";
+import { BROKEN, example, GUARDED, ROOT, repository, sandbox } from "./support.mjs";
 
 const CURRENT = "migrations/current.sql";
 
@@ -30,10 +30,8 @@ test("the pre-commit framework blocks a commit, then allows it", (t) => {
 
   const box = repository(t, "demo");
   const env = { PRE_COMMIT_HOME: sandbox(t).root };
-  box.write(
-    ".pre-commit-config.yaml",
-    JSON.stringify({ repos: [{ repo: hooks.root, rev, hooks: [{ id: "pgtwice" }] }] }),
-  );
+  const config = example(".pre-commit-config.yaml").replace("URL_OF_THIS_REPOSITORY", hooks.root);
+  box.write(".pre-commit-config.yaml", config.replace("COMMIT_OR_TAG", `"${rev}"`));
   box.run(["git", "add", "."]);
   box.run(["pre-commit", "install"], { env });
   assertBlocksThenAllows(box, env);
@@ -44,5 +42,20 @@ test("husky blocks a commit, then allows it", (t) => {
   const box = repository(t, "demo");
   box.run(["husky"]);
   box.run(["pgtwice", "install", "git-hook"]);
+  assertBlocksThenAllows(box);
+});
+
+test("lefthook blocks a commit, then allows it", (t) => {
+  const box = repository(t, "demo");
+  box.write("lefthook.yml", example("lefthook.yml"));
+  box.run(["lefthook", "install"]);
+  assertBlocksThenAllows(box);
+});
+
+test("lint-staged blocks a commit, then allows it", (t) => {
+  const box = repository(t, "demo");
+  box.write("package.json", example("lint-staged"));
+  box.run(["husky"]);
+  box.write(".husky/pre-commit", "lint-staged\n");
   assertBlocksThenAllows(box);
 });

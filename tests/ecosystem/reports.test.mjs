@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
 import test from "node:test";
 import Ajv from "ajv";
-import { BROKEN, GUARDED, ROOT, repository, sandbox } from "./support.mjs";
+import YAML from "yaml";
+import { BROKEN, example, GUARDED, ROOT, repository, sandbox } from "./support.mjs";
 
 const {
   $schema: _draft,
@@ -46,4 +48,18 @@ test("the GitHub Action annotates, summarises and fails", (t) => {
   assertSarif(temp.read("report.sarif"));
   box.write("migrations/current.sql", GUARDED);
   box.run(action, { env });
+});
+
+test("the example workflow uses only inputs that the action has", () => {
+  const { inputs } = YAML.parse(fs.readFileSync(path.join(ROOT, "action.yml"), "utf8"));
+  const used = Object.keys(YAML.parse(example("OWNER/pgtwice")).steps.at(-1).with);
+  assert.ok(used.length > 0 && used.every((name) => name in inputs));
+});
+
+test("the example GitLab job fails, and leaves its report", (t) => {
+  const { script, artifacts } = YAML.parse(example("codequality")).migrations;
+  const box = repository(t, "demo");
+  box.write("migrations/current.sql", BROKEN);
+  box.run(["sh", "-c", script], { env: { CI_MERGE_REQUEST_DIFF_BASE_SHA: "main" }, exits: 1 });
+  assert.equal(JSON.parse(box.read(artifacts.reports.codequality))[0].location.path, "migrations/current.sql");
 });

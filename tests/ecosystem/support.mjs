@@ -49,3 +49,11 @@ export function repository(t, fixture) {
   box.run(["git", "commit", "--allow-empty", "-m", "start"]);
   return box;
 }
+
+/** The code block of docs/git-and-ci.md that holds the text. */
+export function example(text) {
+  const page = fs.readFileSync(path.join(ROOT, "docs/git-and-ci.md"), "utf8");
+  const block = [...page.matchAll(/^```\w+\n(.*?)^```/gms)].find(([, code]) => code.includes(text));
+  assert.ok(block, text);
+  return block[1];
+}
