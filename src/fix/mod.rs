@@ -32,6 +32,8 @@ use search::Search;
 pub use undo::Undo;
 
 const NOTHING_TO_UNDO: &str = "Nothing here can be undone safely by dropping it, so the guard style was used.";
+const HISTORY_HAS_GAP: &str =
+    "SQL that runs earlier has a syntax error, so faults can be missed. `pgtwice analyze` shows where it is.";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -115,13 +117,15 @@ pub fn rewrite(project: &Project, index: usize, style: Style, cache: &Cache) -> 
             conclude(&original, index, model, found.map(|plan| plan.changes(&original)).unwrap_or_default())
         };
         let undone = plan.prelude.is_some().then(|| attempt(plan)).filter(|rewrite| rewrite.complete);
-        undone.unwrap_or_else(|| {
+        let mut rewrite = undone.unwrap_or_else(|| {
             let mut guarded = attempt(Plan::default());
             guarded
                 .warnings
                 .extend((style == Style::Undo && guarded.fixed.is_some()).then(|| NOTHING_TO_UNDO.to_owned()));
             guarded
-        })
+        });
+        rewrite.warnings.extend((project.history_known && model.open).then(|| HISTORY_HAS_GAP.to_owned()));
+        rewrite
     })
     .unwrap_or_else(|error| left_alone(vec![error.finding(script)]))
 }

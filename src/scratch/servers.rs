@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lease::Needs;
 use super::local::{self, Binaries, Local};
-use super::{Scratch, ServerInfo, docker, existing};
+use super::{Scratch, docker, existing};
 use crate::cache::Cache;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{OLDEST_VERSION, Project};
@@ -41,13 +41,6 @@ impl Servers {
 
     pub fn is_version_required(&self) -> bool {
         self.options.pg_version.is_some()
-    }
-
-    /// The server that a project would get, after checking that it works.
-    pub fn describe(&self, project: &Project) -> Result<ServerInfo> {
-        let mut scratch = self.lease(project, &Cache::disabled(), &CancellationToken::new())?;
-        scratch.reset().map_err(|error| scratch.explain(error))?;
-        Ok(scratch.info().clone())
     }
 
     /// Call `reset` or `load` on it first. Leases of an existing server take turns, so hold one at a time.

@@ -72,6 +72,7 @@ fn a_history_that_does_not_parse_is_mentioned_once() {
         assert_eq!(facts, ["unknown_history", "migrations/1.sql", "2"]);
     }
     sandbox.run(&["check", "migrations/2.sql"]).exits(0).says("unexpected token 'creat'");
+    sandbox.run(&["fix", "--no-verify"]).says("runs earlier has a syntax error");
     assert_eq!(each(&sandbox.data(&["validate-all"])["problems"], "issue"), [""; 0]);
 
     let sandbox = Sandbox::graphile(&[], "select 1;");

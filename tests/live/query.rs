@@ -76,6 +76,10 @@ fn harmless_queries_are_answered() {
         ("select twice(id), random() < 2 from t order by id desc limit 2", json!([[40000, true], [39998, true]])),
         ("select pg_relation_size('t') > 0, count(*) > 0 from pg_locks", json!([[true, true]])),
         ("with recursive n (i) as (select 1 union select i + 1 from n where i < 2) table n", json!([[1], [2]])),
+        (
+            "select inet '10.0.0.1', 'a'::char(3), '', row(null), array[null::int], false",
+            json!([["10.0.0.1", "a  ", "", "()", "{NULL}", false]]),
+        ),
         ("select from t limit 1", json!([[]])),
     ] {
         assert_eq!(query(&real, sql, &[]).data()["rows"], rows, "{sql}");

@@ -4,7 +4,7 @@ use pgtwice::internals::project::{self, LoadOptions, Project};
 use pgtwice::internals::rules::{LockMode, predict_locks};
 use pgtwice::internals::runner::{self, Database, StatementImpact, Transactions};
 
-use crate::server::context;
+use crate::server::{context, major_version};
 use crate::support::Sandbox;
 
 fn load(sandbox: &Sandbox) -> (Project, usize) {
@@ -35,7 +35,7 @@ fn describe(table: &str, mode: LockMode, scans: bool, rewrites: bool) -> String 
 fn predictions_hold_for_every_kind_of_statement() {
     let sandbox = Sandbox::copy_of("locks");
     let ((mut project, current), measured) = (load(&sandbox), measured(&sandbox));
-    project.pg_version = Some(context().servers.describe(&project).unwrap().major_version());
+    project.pg_version = Some(major_version(&project));
     let predicted = predict_locks(&project, current, context().cache);
     assert_eq!(predicted.len(), measured.len());
     let mut disagreements = String::new();

@@ -1,13 +1,13 @@
 //! The single pass gives the verdicts of the faithful method.
 
 use crate::cases;
-use crate::server::context;
+use crate::server::major_version;
 use crate::support::Sandbox;
 
 fn cases_for_this_server() -> Vec<cases::Case> {
     let sandbox = Sandbox::graphile(&[], "");
     let project = pgtwice::internals::project::load(&sandbox.root, &Default::default()).unwrap();
-    let version = context().servers.describe(&project).unwrap().major_version();
+    let version = major_version(&project);
     cases::all().into_iter().filter(|case| case.runs_on(version)).collect()
 }
 

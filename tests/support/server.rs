@@ -33,6 +33,11 @@ pub fn context() -> Context<'static> {
     Context { servers: &SERVERS, cache: &CACHE, cancel: &CANCEL }
 }
 
+/// That of the server that the project gets.
+pub fn major_version(project: &Project) -> u32 {
+    context().servers.lease(project, context().cache, context().cancel).unwrap().info().major_version()
+}
+
 pub struct Server {
     pub admin: Session,
     pub address: Address,

@@ -105,8 +105,12 @@ fn fetch(session: &Session, sql: &str, request: &QueryRequest, result: &mut Quer
     // The server cuts each value, so that a huge one never crosses the network.
     let longest = MAX_BYTES / 2 / columns.len().max(1);
     let names: Vec<String> = (0..columns.len()).map(|at| format!("c{at}")).collect();
-    let values: Vec<String> =
-        names.iter().map(|name| format!("pg_catalog.left({name}::text, {})", longest + 1)).collect();
+    // A cast to text is not always the value as psql prints it: that of an inet adds a netmask.
+    let printed = |name: &String| {
+        let text = format!("pg_catalog.left(pg_catalog.format('%s', {name}), {})", longest + 1);
+        format!("case pg_catalog.num_nulls({name}) when 0 then {text} end")
+    };
+    let values: Vec<String> = names.iter().map(printed).collect();
     let aliases = if names.is_empty() { String::new() } else { format!("({})", names.join(", ")) };
     let declare =
         format!("declare answer no scroll cursor for select {} from ({sql}\n) q {aliases}", values.join(", "));
@@ -150,7 +154,7 @@ fn typed(text: &str, of: &Type) -> Value {
     let is_integer = [Type::INT2, Type::INT4, Type::INT8, Type::OID].contains(of);
     match text.parse::<i64>() {
         Ok(number) if is_integer && number.unsigned_abs() < MAX_EXACT_INTEGER => number.into(),
-        _ if *of == Type::BOOL => (text == "true").into(),
+        _ if *of == Type::BOOL => (text == "t").into(),
         _ => text.into(),
     }
 }
