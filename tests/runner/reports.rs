@@ -70,6 +70,25 @@ fn drift_in_trigger_timestamps_alone_passes() {
 }
 
 #[test]
+fn a_timestamp_that_the_migration_assigns_is_not_put_down_to_a_trigger() {
+    let history = "create table t (n int, live timestamptz); insert into t values (1, '2020-01-01');
+        create function go_live() returns trigger language plpgsql as
+          'begin if new.n <> old.n then new.live := now(); end if; return new; end';
+        create trigger go_live before update on t for each row execute function go_live();";
+    let sandbox = Sandbox::graphile(&[history], "update t set n = 1, live = live + interval '2 hours';");
+    sandbox.run(&["test"]).exits(1).says("error[rerun_changed_data]: Run 2 changed rows in public.t (live)");
+}
+
+#[test]
+fn a_time_that_is_too_coarse_to_differ_between_the_runs_fails() {
+    let history = "create table t (week int); insert into t values (1);";
+    let sandbox = Sandbox::graphile(&[history], "update t set week = extract(epoch from now()) / 604800;");
+    sandbox.run(&["test"]).exits(1).says("error[rerun_too_soon]");
+    sandbox.write("migrations/current.sql", "update t set week = extract(epoch from now()) where week is null;");
+    sandbox.run(&["test"]).exits(0);
+}
+
+#[test]
 fn an_accumulating_write_that_met_no_rows_fails_until_seeded() {
     for write in ["update t set n = n + 1;", "do $$ begin update t set n = n + 1; end $$;"] {
         let sandbox = Sandbox::graphile(&[TABLE], write);

@@ -45,6 +45,15 @@ fn two_servers_share_a_long_history_and_stop_at_its_first_failure() {
 }
 
 #[test]
+fn a_run_cannot_read_the_value_that_the_run_before_drew() {
+    let history = "create table t (id serial, name text unique); insert into t values (1, 'x');";
+    let migration = "insert into t (name) select 'x' from t_id_seq where not is_called or last_value < 2
+        on conflict do nothing; select currval('t_id_seq');";
+    let data = Sandbox::graphile(&[history, migration], "").data(&["validate-all", "--test"]);
+    assert_eq!(data["migrations"][1]["test"]["details"][2]["sqlstate"], "55000");
+}
+
+#[test]
 fn quick_runs_never_share_a_millisecond() {
     let mut bodies = vec!["create table t (at timestamp(3) default now());"];
     bodies.extend(["delete from t; insert into t default values;"; 40]);

@@ -8,9 +8,11 @@ use regex::Regex;
 use crate::catalog::{self, DataChange, Difference, ObjectKey, Snapshot};
 use crate::error::Result;
 use crate::project::Migration;
+use crate::runner::attempt::last_part;
 use crate::runner::failure::check_server_health;
 use crate::runner::{Attempt, Database, Verdict};
 use crate::scratch::Login;
+use crate::sql::statements;
 
 /// The runs after the first, up to one that fails or differs.
 #[derive(Default)]
@@ -32,7 +34,8 @@ pub(in crate::runner) struct Drift {
 
 /// Compares snapshots around the runs of one migration.
 #[derive(Clone, Copy)]
-pub(in crate::runner) struct Judge {
+pub(in crate::runner) struct Judge<'m> {
+    text: &'m str,
     /// Otherwise it can only have burnt values from the sequences of columns, which is no change.
     moves_sequences: bool,
 }
@@ -55,14 +58,15 @@ pub(in crate::runner) fn rerun_faithfully(
     Ok(reruns)
 }
 
-impl Judge {
-    pub fn of(migration: &Migration) -> Self {
+impl<'m> Judge<'m> {
+    pub fn of(migration: &'m Migration) -> Self {
         static MOVE: LazyLock<Regex> = LazyLock::new(|| {
             let pattern =
                 r"--.*|/\*(?s:.*?)\*/|(?i-u:default[\s(]+(?:pg_catalog\.)?nextval|\b(setval|nextval|restart)\b)";
             Regex::new(pattern).expect("valid")
         });
-        Self { moves_sequences: MOVE.captures_iter(migration.script.text()).any(|found| found.get(1).is_some()) }
+        let text = migration.script.text();
+        Self { text, moves_sequences: MOVE.captures_iter(text).any(|found| found.get(1).is_some()) }
     }
 
     pub fn diff<'a>(self, before: &'a Snapshot, after: &'a Snapshot) -> Difference<'a> {
@@ -70,6 +74,21 @@ impl Judge {
         let is_burnt = |change: &DataChange| matches!(change, DataChange::Sequence { after, .. } if after.is_owned);
         difference.data.retain(|change| self.moves_sequences || !is_burnt(change));
         difference
+    }
+
+    /// A trigger may set its timestamp only now and then, so one that the migration assigns is the migration's doing.
+    fn is_left_to_triggers(self, change: &DataChange) -> bool {
+        let DataChange::Rows { table, .. } = change else { return false };
+        let columns: Vec<String> = change.columns().into_iter().filter_map(last_part).collect();
+        let mut is_assigned = false;
+        statements(self.text, &mut |code| {
+            let assigns =
+                |at: usize| code.has_at(at + 1, &["="]) && code.name(at).is_some_and(|it| columns.contains(&it));
+            is_assigned |= code.routine.is_none()
+                && code.after_each(&["set|,"]).any(assigns)
+                && (0..code.tokens.len()).any(|at| code.name(at) == last_part(table));
+        });
+        !is_assigned
     }
 }
 
@@ -86,7 +105,7 @@ impl Reruns {
         self.recreated.extend(catalog::recreated(first, latest).into_iter().cloned());
         self.filled.extend(latest.rows.keys().cloned());
         let difference = judge.diff(first, latest);
-        self.drift = (!difference.is_empty()).then(|| Drift::new(&difference));
+        self.drift = (!difference.is_empty()).then(|| Drift::new(judge, &difference));
         self.drift.is_none()
     }
 
@@ -105,7 +124,7 @@ impl Reruns {
 }
 
 impl Drift {
-    fn new(difference: &Difference) -> Self {
+    fn new(judge: Judge, difference: &Difference) -> Self {
         let clues = match (difference.schema.first(), difference.data.first()) {
             (Some(change), _) => {
                 let kind = change.key.kind.label().split(' ').next().unwrap_or_default();
@@ -125,7 +144,8 @@ impl Drift {
             (None, None) => Vec::new(),
         };
         let is_schema = !difference.schema.is_empty();
-        let is_only_stamps = !is_schema && difference.data.iter().all(DataChange::is_only_stamps);
+        let is_only_stamps = !is_schema
+            && difference.data.iter().all(|change| change.is_only_stamps() && judge.is_left_to_triggers(change));
         Self { is_schema, is_only_stamps, sentences: difference.sentences(), clues }
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::compare::Reruns;
-use super::findings::{MET_NO_ROWS, overlap};
+use super::findings::{MET_NO_ROWS, TOO_SOON, overlap};
 use crate::catalog::{Change, Difference, Kind, SchemaChange, Snapshot};
 use crate::diagnostic::{Finding, Place, Rerun, Severity};
 use crate::project::Migration;
 use crate::rules::Analysis;
 use crate::runner::attempt::last_part;
 use crate::runner::{Attempt, Outcome, Verdict};
+use crate::schema::Scope;
 use crate::sql::{self, Span, Token, code_tokens};
 
 /// What the runs met.
@@ -26,6 +27,20 @@ impl Exercise {
     pub fn new(first: Attempt, reruns: Reruns, failed: Option<Place>) -> Self {
         let second = reruns.attempts.into_iter().next().unwrap_or_default();
         Self { counts: [first.counts, second.counts], filled_tables: reruns.filled, failed }
+    }
+
+    /// Whether the write at a place reads the clock, and the second run had rows for it.
+    fn rewrote_time(&self, migration: &Migration, place: &Place) -> bool {
+        let reads_clock = |token: &Token| {
+            token.is("current_timestamp")
+                || token.is("localtimestamp")
+                || token.name().is_some_and(|name| Scope::reads_clock(&name))
+        };
+        statement_spans(migration).into_iter().zip(&self.counts[1]).any(|(span, &count)| {
+            count > 0
+                && overlap(&migration.script.place(span.clone()), place)
+                && code_tokens(&migration.script.text()[span]).iter().any(reads_clock)
+        })
     }
 
     /// Whether the write at a place had any row to work on.
@@ -56,7 +71,7 @@ impl Exercise {
 }
 
 impl Outcome {
-    /// Fails a passing test if the analyzer finds an accumulating write that the runs had no rows for.
+    /// Fails a passing test if the analyzer finds a changing write that the runs had no rows or no time for.
     pub fn consult(&mut self, migration: &Migration, analysis: &Analysis) {
         if !self.test.passed || self.test.details.is_empty() {
             return;
@@ -70,6 +85,13 @@ impl Outcome {
                 let fix = write.fix.iter().map(String::as_str).chain(["To see it happen, load rows with --seed FILE."]);
                 let fix = Some(fix.collect::<Vec<_>>().join(" "));
                 self.findings.push(Finding { issue: MET_NO_ROWS.into(), message, fix, ..write.clone() });
+                self.test.passed = false;
+            } else if self.test.verdict == Verdict::Idempotent && self.exercise.rewrote_time(migration, &write.place) {
+                let message = format!(
+                    "{}. The runs came too soon after each other to store another time",
+                    write.message.trim_end_matches('.')
+                );
+                self.findings.push(Finding { issue: TOO_SOON.into(), message, ..write.clone() });
                 self.test.passed = false;
             }
         }

@@ -14,7 +14,7 @@ use crate::runner::{Database, Failure};
 
 /// What a commit and a new connection would do. Deferred triggers fire first, under the migration's own settings.
 const END_OF_RUN: &str = "set constraints all immediate; close all; set session authorization default; reset all; \
-                          set local statement_timeout = 0; discard temp";
+                          set local statement_timeout = 0; discard temp; discard sequences";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reading {

@@ -19,9 +19,10 @@ const DATA_DRIFT: &str = "rerun_changed_data";
 const TRIGGER_TIMESTAMPS: &str = "rerun_touched_timestamps";
 const EMPTIES: &str = "rerun_empties";
 pub(in crate::runner) const MET_NO_ROWS: &str = "rerun_met_no_rows";
+pub(in crate::runner) const TOO_SOON: &str = "rerun_too_soon";
 
 /// The id and summary of each finding that a test can give.
-pub const ISSUES: [(&str, &str); 8] = [
+pub const ISSUES: [(&str, &str); 9] = [
     (
         crate::runner::earlier::DIFFERS_OVER_EARLIER,
         "A database that ran an earlier text of the migration ends up different",
@@ -33,6 +34,7 @@ pub const ISSUES: [(&str, &str); 8] = [
     (TRIGGER_TIMESTAMPS, "A rerun changes only timestamps that a trigger maintains"),
     (EMPTIES, "A rerun drops and recreates a table or column"),
     (MET_NO_ROWS, "A write that accumulates met no rows, so the rerun proved nothing about it"),
+    (TOO_SOON, "A write stores the time so coarsely that the rerun stored the same one"),
 ];
 
 /// How many changes a finding's message spells out. The run's details hold them all.
