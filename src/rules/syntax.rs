@@ -27,7 +27,7 @@ pub fn is_on(options: &[pg::Node], name: &str) -> bool {
 }
 
 pub fn is_off(value: &str) -> bool {
-    ["false", "off", "no", "0"].iter().any(|off| value.eq_ignore_ascii_case(off))
+    crate::schema::parse_boolean(value) == Some(false)
 }
 
 /// The tables whose foreign keys point at a table.

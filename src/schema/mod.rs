@@ -15,6 +15,7 @@ mod run;
 mod simulate;
 
 pub use compare::schema_since;
+pub use eval::parse_boolean;
 pub use event::{Cause, Drift, Event, Failure, Idiom, Site, What};
 pub use model::*;
 pub use observer::{Nesting, Observer, Step};

@@ -56,3 +56,16 @@ fn work_that_multiplies_ends() {
     let series = "generate_series(1, 1999)";
     assert_eq!(verdict(&format!("select from {series} a, {series} b, {series} c;")), "unknown");
 }
+
+#[test]
+fn a_wide_json_object_is_merged_at_once() {
+    let members: Vec<String> = (0..20_000).map(|number| format!("\"k{number}\": 1")).collect();
+    assert_eq!(verdict(&format!("update t set b = b::jsonb || '{{{}}}';", members.join(", "))), "idempotent");
+}
+
+#[test]
+fn a_loop_over_a_wide_value_counts_its_width() {
+    let block = "do $$ declare a int[] := array(select generate_series(1, 1999)); n int;
+        begin for i in 1..4000 loop n := a[1]; end loop; end $$;";
+    assert_eq!(verdict(block), "unknown");
+}

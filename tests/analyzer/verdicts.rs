@@ -125,3 +125,10 @@ fn impact_copes_with_a_generation_expression_that_cannot_be_put_back() {
     let history = "create table t (a int, b int generated always as (a * 2) stored);";
     Sandbox::graphile(&[history], "alter table t alter b drop expression;").data(&["impact"]);
 }
+
+#[test]
+fn a_date_column_keeps_no_time_of_day() {
+    let history = "create table t (day date, at timestamptz);";
+    assert_eq!(issues(history, "update t set day = now();"), []);
+    assert_eq!(issues(history, "update t set at = now();")[0].0, "non_idempotent_update");
+}

@@ -45,8 +45,7 @@ impl Prediction<'_> {
 
     /// A body in SQL is analyzed when the function is made, which locks what running it would.
     fn check_body(&mut self, create: &pg::CreateFunctionStmt) {
-        let setting = self.scope.session.settings.get("check_function_bodies");
-        let is_checked = setting.is_none_or(|on| !["false", "off"].contains(&on.as_str()));
+        let is_checked = self.scope.session.checks_bodies();
         let body = Body::in_options(&create.options).filter(|body| is_checked && body.language == "sql");
         let statements = body.and_then(|body| sql::parse(body.text).ok()).unwrap_or_default();
         let first = self.locks.len();

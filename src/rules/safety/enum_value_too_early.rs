@@ -74,9 +74,7 @@ fn labels_read(ran: &Ran) -> Vec<(Id, String)> {
         N::ViewStmt(create) => (&None, vec![&create.query]),
         N::CreateTableAsStmt(create) => (&None, vec![&create.query]),
         N::CreateFunctionStmt(create) => {
-            let body = Body::of(ran.tree).filter(|body| {
-                body.language == "sql" && ran.setting("check_function_bodies").is_none_or(|on| !syntax::is_off(on))
-            });
+            let body = Body::of(ran.tree).filter(|body| body.language == "sql" && ran.scope.session.checks_bodies());
             let statements = body.and_then(|body| sql::parse(body.text).ok()).unwrap_or_default();
             statements.iter().flat_map(|statement| &statement.tree).for_each(|tree| drop(references.visit(tree)));
             (&None, vec![&create.sql_body])

@@ -1,8 +1,8 @@
 use crate::diagnostic::Severity;
+use crate::rules::RiskLevel;
 use crate::rules::draft::Draft;
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::Ran;
-use crate::rules::{RiskLevel, syntax};
 use crate::schema::Nesting;
 use crate::sql;
 use crate::sql::ast::NodeEnum as N;
@@ -44,8 +44,7 @@ fn check(ran: &Ran) -> Option<Draft> {
     let start = body.offset_in(ran.step.text()).map(|offset| ran.span().start + offset);
     let span = start.map_or_else(|| ran.span(), |start| start + error.span.start..start + error.span.end);
     let draft = Draft::new(span, format!("The body has a syntax error: {}", error.cause), "Correct it.");
-    let is_put_off = matches!(ran.tree, N::CreateFunctionStmt(_))
-        && ran.setting("check_function_bodies").is_some_and(syntax::is_off);
+    let is_put_off = matches!(ran.tree, N::CreateFunctionStmt(_)) && !ran.scope.session.checks_bodies();
     Some(if is_put_off { draft.graded(Severity::Warning) } else { draft })
 }
 

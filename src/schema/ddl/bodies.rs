@@ -59,6 +59,10 @@ impl LateChanges {
 impl Run<'_, '_> {
     pub(super) fn recheck_body(&mut self, object: &Object, routine: &Routine) -> Outcome {
         let is_sql = &*routine.language == "sql";
+        // Until a call gives the types, only the syntax can be checked.
+        if is_sql && object.signature.iter().any(is_polymorphic) {
+            return Ok(());
+        }
         let late = &mut self.memory.late_changes;
         let defined = *late.bodies.entry(self.site.span.start).or_insert(self.model.mark());
         let row_type =
@@ -130,6 +134,10 @@ impl Run<'_, '_> {
     }
 }
 
+fn is_polymorphic(data_type: &DataType) -> bool {
+    data_type.scalar_name().is_some_and(|name| name.starts_with("any"))
+}
+
 fn suits_result(model: &Model, routine: &Routine, row_type: Option<Id>, outputs: &[Output]) -> bool {
     let wanted: Vec<Option<&DataType>> = match row_type.filter(|&id| model[id].kind.is_relation()) {
         // One output may be the whole row.
@@ -141,11 +149,7 @@ fn suits_result(model: &Model, routine: &Routine, row_type: Option<Id>, outputs:
         Some(table) => model.columns(table).map(|column| model[column].data_type()).collect(),
         None if routine.result_types.len() > 1 && outputs.len() > 1 => routine.result_types.iter().map(Some).collect(),
         None => match &routine.returns {
-            Some(returns)
-                if returns
-                    .scalar_name()
-                    .is_none_or(|name| !["record", "void"].contains(&name) && !name.starts_with("any")) =>
-            {
+            Some(returns) if !matches!(returns.scalar_name(), Some("record" | "void")) => {
                 vec![Some(returns)]
             }
             _ => return true,

@@ -52,7 +52,13 @@ impl Run<'_, '_> {
             }
             N::AlterEventTrigStmt(s) => {
                 let trigger = self.require(&plain(Kind::EventTrigger, &s.trigname))?;
-                self.model.edit(trigger, |t| t.set("firing", Some(&*s.tgenabled).filter(|&firing| firing != "O")));
+                let firing = match &*s.tgenabled {
+                    "D" => Some("never"),
+                    "A" => Some("always"),
+                    "R" => Some("replica"),
+                    _ => None,
+                };
+                self.model.edit(trigger, |trigger| trigger.set("firing", firing));
                 Ok(())
             }
             N::CreateCastStmt(s) => {

@@ -154,9 +154,8 @@ impl Run<'_, '_> {
         routine: &Routine,
         standard: &Option<Box<pg::Node>>,
     ) -> Outcome<Vec<Use>> {
-        let is_checked =
-            self.session.settings.get("check_function_bodies").is_none_or(|on| parse_boolean(on) != Some(false));
-        if is_checked {
+        let own_setting = object.property("setting check_function_bodies").and_then(parse_boolean);
+        if self.session.checks_bodies() && own_setting != Some(false) {
             self.recheck_body(object, routine)?;
         }
         if standard.is_none() {

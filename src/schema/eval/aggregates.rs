@@ -1,8 +1,10 @@
 //! Aggregate and window calls.
 
+use std::sync::Arc;
+
 use super::operators::{all_of, any_of, compare};
-use super::{Rows, Tuple};
-use crate::schema::model::{Symbol, Value};
+use super::{Binding, Cells, Presence, Rows, Tuple};
+use crate::schema::model::{Origin, Symbol, Value};
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::{self, AsTree, NodeEnum, each_as, pg};
 
@@ -35,6 +37,7 @@ impl Run<'_, '_> {
     pub(super) fn aggregate(&mut self, name: &str, call: &pg::FuncCall) -> Outcome<Value> {
         if let Some(window) = &call.over {
             let mut inputs = [self.values(&call.args)?, self.values(&window.partition_clause)?].concat();
+            inputs.extend(self.partitions(window)?);
             for key in each_as!(window.order_clause, SortBy) {
                 // Numbering rows in the rising order of their own numbers keeps that order.
                 let value = self.value(&key.node)?;
@@ -66,6 +69,21 @@ impl Run<'_, '_> {
             let summary = inputs.summary(name, |values| Value::Array(values.into()));
             Value::Symbol(Symbol { doubtful: true, not_null: has_row || is_count, at_least, presumed, ..summary })
         }))
+    }
+
+    /// Stands for how a table's earlier rows fall into a window's partitions, which a write to any of them can change.
+    fn partitions(&mut self, window: &pg::WindowDef) -> Outcome<Option<Value>> {
+        let last = self.evaluation.bindings.last().filter(|_| !window.partition_clause.is_empty());
+        let Some(Binding { alias, cells: Cells::Table(table, _) }) = last.cloned() else { return Ok(None) };
+        let mut keys = Rows::default();
+        for row in self.sample(table).rows.iter().filter(|row| row.origin == Origin::Earlier) {
+            let peer = Binding { alias: alias.clone(), cells: Cells::Table(table, Arc::clone(row)) };
+            if self.spend() {
+                keys.rows
+                    .push((self.seeing(&[peer], |run| run.values(&window.partition_clause))?, Presence::default()));
+            }
+        }
+        Ok(Some(Value::Symbol(keys.summary("partitions", |values| Value::Array(values.into())))))
     }
 
     fn fold(&self, name: &str, inputs: &Rows) -> Option<Value> {

@@ -17,7 +17,12 @@ impl Run<'_, '_> {
                 Some(Val::Boolval(flag)) => Value::Bool(flag.boolval),
                 _ => ast::constant(tree).map_or(Value::Null, |text| Value::text(&text)),
             },
-            N::ColumnRef(reference) => self.column_value(&ast::strings(&reference.fields)),
+            N::ColumnRef(reference) => {
+                let value = self.column_value(&ast::strings(&reference.fields));
+                // A loop can make a variable grow, and each use of it then takes longer.
+                self.fuel = self.fuel.saturating_sub(value.size() / 16);
+                value
+            }
             N::ParamRef(reference) => {
                 let given = self.frames.last().and_then(|frame| frame.parameter(reference.number));
                 given.cloned().unwrap_or_else(|| Value::doubtful("parameter", &[]))

@@ -29,11 +29,7 @@ pub fn operator(operator: &str, left: &Value, right: &Value) -> Option<Value> {
             Ok(found) => Some(Value::Bool(found.is_some())),
             Err(rest) => Some(Value::uninterpreted(operator, &[rest, right.clone()])),
         },
-        "@>" => {
-            let mut wanted = object(right)?.keys.into_iter();
-            let is_held = |(key, value): (Name, Option<Value>)| matches!((look_up(left, &key), value), (Some(Ok(Some(held))), Some(value)) if held.is_same(&value));
-            (object(left).is_some() && wanted.all(is_held)).then_some(Value::Bool(true))
-        }
+        "@>" => holds_all(&object(left)?.keys, &object(right)?.keys).then_some(Value::Bool(true)),
         _ => None,
     }
 }
@@ -55,10 +51,20 @@ pub fn function(name: &str, arguments: &[Value]) -> Option<Value> {
     }
 }
 
+pub fn is_object(value: &Value) -> bool {
+    object(value).is_some()
+}
+
 fn merged(left: &Value, right: &Value) -> Option<Value> {
     match (object(left), object(right)) {
-        (_, Some(Parts { rest: None, keys })) => {
-            keys.into_iter().try_fold(left.clone(), |object, (key, value)| with(&object, &[key], value))
+        (_, Some(Parts { rest: None, keys })) if keys.is_empty() => Some(left.clone()),
+        (_, Some(Parts { rest: None, keys: new })) => {
+            let Parts { rest, mut keys } = object_or_unknown(left)?;
+            if holds_all(&keys, &new) {
+                return Some(left.clone());
+            }
+            keys.extend(new);
+            Some(Value::json(rest, keys))
         }
         // Defaults, under whatever the object has.
         (Some(Parts { rest: None, keys: defaults }), _) => {
@@ -72,6 +78,12 @@ fn merged(left: &Value, right: &Value) -> Option<Value> {
         _ => Some(Value::doubtful("||", &[left.clone(), right.clone()]))
             .filter(|_| !left.is_known() && !right.is_known()),
     }
+}
+
+fn holds_all(held: &JsonKeys, wanted: &JsonKeys) -> bool {
+    wanted
+        .iter()
+        .all(|(key, value)| matches!((held.get(key), value), (Some(Some(held)), Some(value)) if held.is_same(value)))
 }
 
 /// The object with another value at a path, or none.

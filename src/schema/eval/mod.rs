@@ -10,6 +10,7 @@ mod catalogs;
 mod expression;
 mod functions;
 mod json;
+mod json_operands;
 mod operators;
 mod query;
 mod repeatable;
@@ -17,7 +18,7 @@ mod sources;
 mod strings;
 
 pub use binding::{Binding, Cells};
-pub use casts::{array_items, parse_boolean};
+pub use casts::{array_items, parse_boolean, rounded};
 pub use operators::equals;
 pub use sources::conjuncts;
 

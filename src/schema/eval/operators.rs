@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::casts::as_compared;
 use super::repeatable::repeatable;
 use super::strings::{bounded, like};
-use super::{Cells, json};
-use crate::names;
-use crate::schema::model::{Category, Kind, Symbol, Value, digest, known_ends};
-use crate::schema::resolve::{Address, column_name};
+use crate::schema::model::{Kind, Symbol, Value, digest, known_ends};
+use crate::schema::resolve::Address;
 use crate::schema::run::{Outcome, Run};
 use crate::sql::ast::pg::AExprKind as K;
 use crate::sql::ast::{self, AsTree, NodeEnum, pg};
@@ -17,11 +16,18 @@ impl Run<'_, '_> {
         let operator = ast::last_name(&operation.name);
         let left =
             if operation.lexpr.is_none() && operator == "-" { Value::Int(0) } else { self.value(&operation.lexpr)? };
-        let listed = self.values(ast::items(&operation.rexpr))?;
+        let compares = matches!(operator, "=" | "<>");
+        let mut operand = |written: Option<&NodeEnum>| {
+            let value = written.map_or(Ok(Value::Null), |tree| self.value(tree))?;
+            Ok(if compares { as_compared(written, value, &left) } else { value })
+        };
+        let listed: Vec<Value> =
+            ast::items(&operation.rexpr).iter().map(|item| operand(item.tree())).collect::<Outcome<_>>()?;
         let right =
-            if listed.is_empty() { self.value(&operation.rexpr)? } else { Value::Array(listed.as_slice().into()) };
-        if let Some(result) =
-            (operation.kind() == K::AexprOp).then(|| json::operator(operator, &left, &right)).flatten()
+            if listed.is_empty() { operand(operation.rexpr.tree())? } else { Value::Array(listed.as_slice().into()) };
+        let left = if compares { as_compared(operation.lexpr.tree(), left, &right) } else { left };
+        if operation.kind() == K::AexprOp
+            && let Some(result) = self.json_operation(operation, &left, &right)
         {
             return Ok(result);
         }
@@ -44,12 +50,6 @@ impl Run<'_, '_> {
             (kind, [low, high]) => {
                 let within = all_of([self.binary(">=", &left, low), self.binary("<=", &left, high)]);
                 if matches!(kind, K::AexprBetween | K::AexprBetweenSym) { within } else { not(within) }
-            }
-
-            _ if operator == "||" && builds_object(&operation.rexpr) => repeatable(operator, &left, &[right]),
-            // Objects merge and arrays pile up, and a column may hold either.
-            _ if operator == "||" && !right.is_known() && self.is_stored_json(&operation.rexpr) => {
-                Value::doubtful(operator, &[left, right])
             }
             // Scaling down and up again only rounds.
             _ if !left.is_known() && scales_back(operator, &operation.lexpr) => {
@@ -100,23 +100,6 @@ impl Run<'_, '_> {
             ("#-" | "|" | "&", ..) => repeatable(operator, left, std::slice::from_ref(right)),
             _ => Value::uninterpreted(operator, &both()),
         }
-    }
-
-    /// Whether an expression is a JSON column, or a member of one.
-    fn is_stored_json(&self, written: &impl AsTree) -> bool {
-        match written.tree() {
-            Some(NodeEnum::AExpr(operation)) => return ["->", "#>"].contains(&ast::last_name(&operation.name)),
-            Some(NodeEnum::CoalesceExpr(coalesce)) => {
-                return coalesce.args.iter().any(|argument| self.is_stored_json(argument));
-            }
-            _ => {}
-        }
-        let data_type = |cells: &Cells| {
-            let Cells::Table(table, _) = cells else { return None };
-            self.model[self.model.column(*table, column_name(written)?)?].data_type()
-        };
-        let found = self.evaluation.bindings.iter().rev().find_map(|binding| data_type(&binding.cells));
-        found.is_some_and(|data_type| data_type.category(self.model) == Category::Json)
     }
 
     /// The last pattern is kept, because a scan tests one against every row.
@@ -175,10 +158,6 @@ pub fn equals(left: &Value, right: &Value) -> Value {
         _ if left.is_same(right) => Value::Bool(true),
         (Value::Array(first), Value::Array(second)) if first.len() == second.len() => {
             all_of(first.iter().zip(second.iter()).map(|(a, b)| equals(a, b)))
-        }
-        // A literal that is compared with a name is cut to a name's length.
-        (Value::Text(a), Value::Text(b)) if names::truncate(a) == &**b || names::truncate(b) == &**a => {
-            Value::Bool(true)
         }
         (Value::Bool(flag), Value::Text(text)) | (Value::Text(text), Value::Bool(flag)) => {
             Value::Bool(super::parse_boolean(text) == Some(*flag))
@@ -281,7 +260,7 @@ fn is_less(left: &Value, right: &Value) -> Value {
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
+pub fn number(value: &Value) -> Option<f64> {
     if let Value::Int(number) = value { Some(*number as f64) } else { value.known_text()?.parse().ok() }
 }
 
@@ -316,12 +295,4 @@ fn scales_back(operator: &str, operand: &Option<Box<pg::Node>>) -> bool {
     let is_inverse = |inner: &pg::AExpr| matches!((operator, ast::last_name(&inner.name)), ("*", "/") | ("/", "*"));
     matches!(operator, "*" | "/")
         && ast::contains(operand, |node| matches!(node, NodeEnum::AExpr(inner) if is_inverse(inner)))
-}
-
-/// Whether the right side of `||` makes an object, which merges instead of piling up.
-fn builds_object(written: &Option<Box<pg::Node>>) -> bool {
-    let call = ast::node_as!(written, TypeCast).map_or(written, |cast| &cast.arg);
-    ast::node_as!(call, FuncCall).is_some_and(|call| {
-        ["hstore", "jsonb_build_object", "jsonb_strip_nulls"].contains(&ast::last_name(&call.funcname))
-    })
 }

@@ -70,6 +70,13 @@ impl Run<'_, '_> {
             ("array_append", [Value::Null, last]) => Value::Array([last.clone()].into()),
             // The unknown items count as one, so that the known one can still be found.
             ("array_append", [Value::Symbol(_), _]) => Value::Array(arguments.into()),
+            ("array_remove", [Value::Array(items), removed]) if removed.is_known() => {
+                let without = |item: &Value| match item {
+                    _ if item.is_known() => item.clone(),
+                    _ => repeatable(name, item, &arguments[1..]),
+                };
+                Value::Array(items.iter().filter(|item| !item.is_same(removed)).map(without).collect())
+            }
             ("to_char", [_, unit]) if is_daily(unit) => without_clock(Value::derived(name, arguments)),
             ("date_trunc", [unit, time]) if is_daily(unit) => without_clock(repeatable(name, time, &arguments[..1])),
             ("date_trunc", [_, time]) => repeatable(name, time, &arguments[..1]),
@@ -83,7 +90,13 @@ impl Run<'_, '_> {
                 }
             }
             ("replace", [subject, old, new]) if *subject != Value::Null => {
-                replaced(subject, old.known_text()?, new.known_text()?)
+                let (from, to) = (old.known_text()?, new.known_text()?);
+                let shortens_runs = !to.is_empty() && from.replace(to, "").is_empty();
+                if to.contains(from) || shortens_runs {
+                    Value::derived(name, arguments)
+                } else {
+                    replaced(subject, old, new)
+                }
             }
             ("left" | "right", [_, Value::Int(..0)]) => Value::derived(name, arguments),
             ("regexp_replace", [subject, pattern, new, flags @ ..])
@@ -91,12 +104,20 @@ impl Run<'_, '_> {
             {
                 repeatable(name, subject, &arguments[1..])
             }
+            ("regexp_replace", [subject, pattern, new]) if *subject != Value::Null => {
+                let (old, new_start) = (fixed_start(pattern.known_text()?)?, new.known_text()?);
+                match (new_start.starts_with(&old), old.starts_with(new_start) || new_start.contains('\\')) {
+                    (true, false) => Value::derived(name, arguments),
+                    (false, false) => repeatable(name, subject, &arguments[1..]),
+                    (_, true) => return None,
+                }
+            }
             ("translate", [subject, old, new])
                 if !new.known_text()?.contains(|c| old.known_text().is_none_or(|old| old.contains(c))) =>
             {
                 repeatable(name, subject, &arguments[1..])
             }
-            ("array_replace", [subject, rest @ ..]) => repeatable(name, subject, rest),
+            ("array_replace", [subject, old, new]) => replaced(subject, old, new),
             ("substr" | "substring", [subject, Value::Int(1), rest @ ..]) => repeatable(name, subject, rest),
             ("substr" | "substring", [_, Value::Int(_), ..]) => Value::derived(name, arguments),
             (_, [subject, rest @ ..]) if REPEATABLE.contains(&name) => repeatable(name, subject, rest),
@@ -127,14 +148,10 @@ fn bits_of(operation: Symbol) -> u64 {
     1 << (operation.hash % 64) | 1 << (operation.hash / 64 % 64)
 }
 
-/// A replacement settles unless it leaves something for itself, or for an earlier one, to replace.
-fn replaced(subject: &Value, old: &str, new: &str) -> Value {
-    let shortens_runs = !new.is_empty() && old.replace(new, "").is_empty();
-    if new.contains(old) || shortens_runs {
-        return Value::derived("replace", &[subject.clone(), Value::text(old), Value::text(new)]);
-    }
-    let revived = bits_of(Symbol::of("replace", &[Value::text(new)]));
-    match repeatable("replace", subject, &[Value::text(old)]) {
+/// A replacement settles unless it leaves something for an earlier one to replace.
+fn replaced(subject: &Value, old: &Value, new: &Value) -> Value {
+    let revived = bits_of(Symbol::of("replace", std::slice::from_ref(new)));
+    match repeatable("replace", subject, std::slice::from_ref(old)) {
         Value::Symbol(result)
             if result.hash != subject.symbol().hash && subject.symbol().applied & revived == revived =>
         {
@@ -144,11 +161,19 @@ fn replaced(subject: &Value, old: &str, new: &str) -> Value {
     }
 }
 
+/// The text that a pattern such as `^http://` stands for.
+fn fixed_start(pattern: &str) -> Option<String> {
+    let text = pattern.strip_prefix('^')?.replace(r"\.", ".").replace(r"\/", "/");
+    text.chars().all(|c| c.is_alphanumeric() || " #-./:@_".contains(c)).then_some(text)
+}
+
 /// Whether a replacement settles: one class of characters becomes at most one character, or is trimmed off an end.
 fn leaves_no_match(pattern: &str, new: &str, flags: &[Value]) -> bool {
     let is_global = flags.iter().filter_map(Value::known_text).any(|flags| flags.contains('g'));
     let is_class = |part: &str| match part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(members) => !members.replace(":]", "").contains(']'),
+        // These match between characters, so they match again.
+        None if ["^", "$", r"\A", r"\Z", r"\m", r"\M", r"\y", r"\Y"].contains(&part) => false,
         None => part.strip_prefix('\\').unwrap_or(part).chars().count() == 1,
     };
     let trims = |part: &str| {

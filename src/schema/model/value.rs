@@ -71,8 +71,13 @@ impl Value {
         if is_small { Self::Array(items.into()) } else { Self::doubtful("array", &items) }
     }
 
-    fn size(&self) -> usize {
-        if let Self::Array(items) = self { items.iter().map(Self::size).sum::<usize>() + 1 } else { 1 }
+    /// How many items and keys an operation on it may have to go through.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Array(items) => items.iter().map(Self::size).sum::<usize>() + 1,
+            Self::Json(object) => object.keys.len() + 1,
+            _ => 1,
+        }
     }
 
     /// The result of an operation that cannot be carried out here.

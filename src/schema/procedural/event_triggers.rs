@@ -43,9 +43,7 @@ impl Run<'_, '_> {
         let applies = |&id: &Id| {
             let is_listed =
                 model[id].property("tags").is_none_or(|tags| tags.split('.').any(|it| it.eq_ignore_ascii_case(tag)));
-            model[id].property("event") == Some(event)
-                && model[id].property("firing").is_none_or(|firing| firing == "A")
-                && is_listed
+            model[id].property("event") == Some(event) && self.is_enabled(&model[id]) && is_listed
         };
         let triggers = model.children_of_kind(Id::ROOT, Kind::EventTrigger).filter(applies);
         let functions: Vec<Id> = triggers.flat_map(|id| &model[id].uses).map(|used| used.on).collect();
@@ -91,6 +89,10 @@ fn command_tag(tree: &NodeEnum, text: &str) -> Option<String> {
     match (verb.as_str(), tree) {
         (_, NodeEnum::GrantStmt(_) | NodeEnum::CommentStmt(_)) => Some(verb.clone()),
         (_, NodeEnum::CreateTableAsStmt(_)) if last == 0 => Some("CREATE TABLE AS".to_owned()),
+        (
+            _,
+            NodeEnum::CreateUserMappingStmt(_) | NodeEnum::AlterUserMappingStmt(_) | NodeEnum::DropUserMappingStmt(_),
+        ) => Some(format!("{verb} USER MAPPING")),
         ("ALTER" | "CREATE" | "DROP" | "REFRESH", _) if !UNWATCHED.contains(&rest[0].as_str()) => {
             Some(words[..last + 2].join(" "))
         }

@@ -78,6 +78,7 @@ impl Run<'_, '_> {
         let sql = with_numbers(&self.text_of(text));
         let Some(program) = self.environment.programs.get("sql", &sql).filter(|_| matches!(text, Value::Text(_)))
         else {
+            self.memory.unread.insert(self.site.statement);
             self.unknown(format!(
                 "the SQL that it builds cannot be worked out: {}",
                 readable(&sql).chars().take(60).collect::<String>()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Address;
+use crate::schema::eval::parse_boolean;
 use crate::schema::model::{BaseType, DataType, Id, Kind, Model, Name, TEMPORARY_SCHEMA};
 use crate::sql::ast::{self, each_as, pg};
 use crate::sql::{code_tokens, quote_identifier};
@@ -46,6 +47,11 @@ pub fn parse_search_path(text: &str) -> Vec<Name> {
 }
 
 impl Session {
+    /// Whether a routine's body is checked when it is defined.
+    pub fn checks_bodies(&self) -> bool {
+        self.settings.get("check_function_bodies").is_none_or(|on| parse_boolean(on) != Some(false))
+    }
+
     /// As `SHOW search_path` prints it.
     pub fn written_path(&self) -> String {
         self.search_path.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::drift::finding;
 use super::keys::Key;
 use super::triggers::{INSERT, Timing};
-use super::{MAX_ROWS, Target, is_earlier, written};
+use super::{MAX_ROWS, Target, is_earlier};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
 use crate::schema::model::{Id, Origin, Row, Sample, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
@@ -124,7 +124,7 @@ impl Run<'_, '_> {
             cells: columns
                 .iter()
                 .zip(values)
-                .filter_map(|(column, value)| Some(((*column)?, written(value))))
+                .filter_map(|(column, value)| column.map(|column| (column, self.as_stored(column, value))))
                 .collect(),
             origin: if is_certain { Origin::Inserted } else { Origin::Derived },
             choices: Vec::new(),

@@ -15,7 +15,7 @@ mod update;
 
 use std::sync::Arc;
 
-use super::eval::{Binding, Cells};
+use super::eval::{Binding, Cells, rounded};
 use super::model::{DefaultValue, Detail, Id, Kind, Link, Mark, Model, Object, Origin, Row, Sample, Symbol, Value};
 use super::run::{Outcome, Run};
 use crate::sql::ast::{NodeEnum, pg};
@@ -134,6 +134,14 @@ impl Run<'_, '_> {
         Some(Target { table: found?, alias: name.alias.as_ref().map_or(&name.relname, |alias| &alias.aliasname) })
     }
 
+    /// A value as a column holds it.
+    fn as_stored(&self, column: Id, value: Value) -> Value {
+        match self.model[column].data_type() {
+            Some(data_type) => written(rounded(value, data_type)),
+            None => written(value),
+        }
+    }
+
     fn default_for(&mut self, column: Id) -> Value {
         let is = |test: fn(&super::model::Column) -> bool| self.model[column].column().is_some_and(test);
         let identity = is(|column| column.identity).then(|| self.model.sequence_of(column)).flatten();
@@ -148,7 +156,7 @@ impl Run<'_, '_> {
                 (_, Ok(number)) => Value::Int(number),
                 _ => Value::Text(text.clone()),
             },
-            (Some(Detail::Default(DefaultValue::Clock)), _) => self.clock(),
+            (Some(Detail::Default(DefaultValue::Clock)), _) => self.as_stored(column, self.clock()),
             (Some(Detail::Default(DefaultValue::Random)), _) => self.random(),
             (None, None) if !is(|column| column.generated) => Value::Null,
             _ => written(Value::derived("computed", &[Value::Text(self.model[column].name.clone())])),

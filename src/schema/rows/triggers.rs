@@ -6,7 +6,7 @@ use super::drift::finding;
 use super::written;
 use crate::schema::Drift;
 use crate::schema::eval::{Binding, Cells, Presence};
-use crate::schema::model::{Detail, Id, Kind, Name, Row, Trigger, Value};
+use crate::schema::model::{Detail, Id, Kind, Name, Object, Row, Trigger, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
 
 /// PostgreSQL's event bits, each with its `TG_OP`.
@@ -39,8 +39,6 @@ impl Run<'_, '_> {
         if self.muted >= MAX_DEPTH {
             return new;
         }
-        let is_replica = self.session.settings.get("session_replication_role").is_some_and(|role| role == "replica");
-        let fires = |firing: Option<&str>| firing == Some("always") || firing == is_replica.then_some("replica");
         let applies = |trigger: &Trigger| {
             let is_named = event != UPDATE.0
                 || trigger.columns.is_empty()
@@ -55,7 +53,7 @@ impl Run<'_, '_> {
             .model
             .children_of_kind(table, Kind::Trigger)
             .map(|id| &self.model[id])
-            .filter(|trigger| fires(trigger.property("firing")));
+            .filter(|trigger| self.is_enabled(trigger));
         let mut triggers: Vec<(Name, Trigger)> = enabled
             .filter_map(|object| match &object.detail {
                 Detail::Trigger(trigger) if applies(trigger) => Some((object.name.clone(), trigger.clone())),
@@ -95,6 +93,12 @@ impl Run<'_, '_> {
             }
         }
         new
+    }
+
+    /// Whether a trigger or an event trigger fires in this session.
+    pub fn is_enabled(&self, trigger: &Object) -> bool {
+        let is_replica = self.session.settings.get("session_replication_role").is_some_and(|role| role == "replica");
+        [Some("always"), is_replica.then_some("replica")].contains(&trigger.property("firing"))
     }
 
     pub(super) fn has_triggers(&self, relation: Id) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::batches::batch_of;
 use super::triggers::{Timing, UPDATE};
-use super::{MAX_ROWS, Target, is_earlier, written};
+use super::{MAX_ROWS, Target, is_earlier};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Tuple, conjuncts};
 use crate::schema::model::{Id, Row, Sample, Symbol, Value};
 use crate::schema::resolve::{column_name, fingerprint};
@@ -239,7 +239,7 @@ impl Run<'_, '_> {
             self.memory.refills.push(self.site.clone());
         }
         for (column, value) in changes.into_iter().filter(|(column, value)| !value.is_same(&old.get(*column))) {
-            Arc::make_mut(&mut new).set(column, written(value));
+            Arc::make_mut(&mut new).set(column, self.as_stored(column, value));
         }
 
         if fires_triggers {

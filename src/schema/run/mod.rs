@@ -76,6 +76,8 @@ pub struct Memory {
     categories: FxHashMap<u64, Category>,
     /// The checks that the migration adds, which its own earlier writes meet only on a rerun.
     pub checks: FxHashMap<Id, Arc<crate::sql::ast::NodeEnum>>,
+    /// The top-level statements that build SQL which cannot be read. It may put back what they remove.
+    pub unread: FxHashSet<usize>,
 }
 
 pub struct Run<'a, 'o> {
@@ -123,6 +125,7 @@ impl Memory {
             excused: FxHashSet::default(),
             categories: FxHashMap::default(),
             checks: FxHashMap::default(),
+            unread: FxHashSet::default(),
         }
     }
 
@@ -244,8 +247,12 @@ impl<'a, 'o> Run<'a, 'o> {
             Err(raised) if !self.is_handled(&raised.failure.sqlstate) => {
                 let Raised { mut failure, site } = *raised;
                 failure.message = readable(&failure.message);
+                let is_lack = matches!(failure.cause, Cause::DropsMissing(_) | Cause::UsesMissing);
                 let what = match (self.pass, self.certainty) {
                     (Pass::First, _) => return Ok(()),
+                    _ if is_lack && self.memory.unread.contains(&site.statement) => {
+                        What::Unknown(format!("unless the SQL that it builds sees to that, {}", failure.message))
+                    }
                     (Pass::Again, Certainty::Certain) => What::Fails(failure),
                     (Pass::Again, _) => {
                         What::Unknown(format!("if a rerun gets here, which depends on the data, {}", failure.message))

@@ -4,7 +4,7 @@ use super::Entry;
 use crate::schema::eval::Cells;
 use crate::schema::eval::casts::type_value;
 use crate::schema::model::{
-    BaseType, Column, ConstraintKind, DataType, Detail, Id, Index, Kind, Object, Symbol, Value,
+    BaseType, Column, ConstraintKind, DataType, Detail, Id, Index, Kind, Model, Object, Symbol, Value,
 };
 use crate::schema::resolve::Scope;
 
@@ -149,6 +149,12 @@ pub fn result_type(scope: Scope, entry: Entry) -> Option<Value> {
 pub fn trigger_function(scope: Scope, entry: Entry) -> Option<Value> {
     let Detail::Trigger(trigger) = &scope.model[entry.id].detail else { return None };
     trigger.function.map(Value::Object)
+}
+
+/// How many of `INSERT`, `DELETE` and `UPDATE` fire a trigger. The SQL standard knows no others.
+pub fn trigger_events(model: &Model, id: Id) -> usize {
+    let Detail::Trigger(trigger) = &model[id].detail else { return 0 };
+    (trigger.events & 0b11100).count_ones() as usize
 }
 
 pub fn trigger_firing(scope: Scope, entry: Entry) -> Option<Value> {

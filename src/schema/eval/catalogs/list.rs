@@ -157,7 +157,7 @@ pub static CATALOGS: &[Catalog] = &[
     catalog("sequences", of!(Sequence), &[("sequence_schema", SchemaName), ("sequence_name", Name)]),
     catalog("domains", of!(Domain), &[("domain_schema", SchemaName), ("domain_name", Name)]),
     catalog("routines", of!(Function | Procedure), &[("routine_schema", SchemaName), ("routine_name", Name)]),
-    catalog("triggers", of!(Trigger), &[
+    catalog("triggers", trigger_events, &[
         ("trigger_schema", SchemaName), ("trigger_name", Name), ("event_object_schema", SchemaName), ("event_object_table", HostName),
     ]),
     catalog("columns", |model, id| {
