@@ -54,7 +54,7 @@ impl Run<'_, '_> {
         for child in self.model.with_descendants(table).into_iter().skip(1) {
             self.copy_column(column, child, including::DEFAULTS)?;
         }
-        self.fill_column(column);
+        self.with_inherited(column).into_iter().for_each(|column| self.fill_column(column));
         self.add_constraints(table, constraints_of(definition).collect())
     }
 
@@ -159,6 +159,7 @@ impl Run<'_, '_> {
             }
         }
 
+        self.refuse_if_inherited(&[column])?;
         for column in self.with_inherited(column) {
             let old = self.model[column].data_type().and_then(|old| self.scope().provider(old));
             self.edit_column(column, |column| column.data_type = Some(data_type.clone()));

@@ -97,6 +97,32 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    /// An inherited part can be dropped, renamed or given another type only together with its source.
+    pub fn refuse_if_inherited(&mut self, parts: &[Id]) -> Outcome {
+        let is_alone = |&&part: &&Id| {
+            let sources = self.sources_of(part);
+            !sources.is_empty() && !sources.iter().any(|source| parts.contains(source))
+        };
+        let Some(&part) = parts.iter().find(is_alone) else { return Ok(()) };
+        let sqlstate = if matches!(self.model[part].kind, Kind::Index | Kind::Trigger) { "2BP01" } else { "42P16" };
+        self.refuse(sqlstate, Cause::Blocked, format!("{} is now inherited", self.model.label(part)))
+    }
+
+    fn sources_of(&self, part: Id) -> Vec<Id> {
+        let (model, object) = (&*self.model, &self.model[part]);
+        match object.kind {
+            Kind::Column => {
+                let parents = model[object.parent].table().map_or(&[][..], |table| &table.parents);
+                parents.iter().filter_map(|&parent| model.column(parent, &object.name)).collect()
+            }
+            Kind::Constraint | Kind::Index | Kind::Trigger => {
+                let is_source = |used: &&Use| used.link == Link::Automatic && model[used.on].kind == object.kind;
+                object.uses.iter().filter(is_source).map(|used| used.on).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Gives a table's new constraint, index or trigger to the tables under it.
     pub(super) fn pass_down(&mut self, part: Id) {
         let tables = self.model.relation_of(part).into_iter().flat_map(|table| self.model.inheritors(table));

@@ -1,13 +1,12 @@
 //! Conversions between values, the `reg*` types included.
 
-use super::operators::number;
+use super::precision::rounded;
 use super::strings::quote_name;
 use crate::names;
 use crate::schema::Cause;
-use crate::schema::model::{Category, DataType, Id, Kind, Symbol, Value};
+use crate::schema::model::{Category, DataType, Id, Kind, Value};
 use crate::schema::resolve::Address;
 use crate::schema::run::{Outcome, Run};
-use crate::sql::ast::pg::a_const::Val;
 use crate::sql::ast::{NodeEnum, node_as};
 
 impl Run<'_, '_> {
@@ -67,6 +66,7 @@ impl Run<'_, '_> {
             _ => None,
         };
         match address {
+            Some(address) if reg_type == "regproc" && self.scope().find_all(&address).len() > 1 => Err(address),
             Some(address) => self.scope().find(&address).map(Value::Object).ok_or(address),
             None => Ok(Value::derived(reg_type, &[Value::text(text)])),
         }
@@ -112,32 +112,6 @@ impl Run<'_, '_> {
         in_catalog && element.scalar_name().is_some_and(DataType::is_built_in)
             || self.scope().provider(data_type).is_some()
     }
-}
-
-/// A value without the precision that a type has no room for.
-pub fn rounded(value: Value, to: &DataType) -> Value {
-    match (to.scalar_name(), &to.modifiers[..], &value) {
-        (Some("date"), _, Value::Symbol(symbol)) if !symbol.random => Value::Symbol(Symbol { epoch: 0, ..*symbol }),
-        (Some("numeric"), &[_, scale @ 1..=9], Value::Text(text))
-            if text.split_once('.').is_some_and(|(_, decimals)| decimals.len() > scale as usize) =>
-        {
-            let unit = 10_f64.powi(scale);
-            number(&value).map_or(value, |exact| Value::text(&((exact * unit).round() / unit).to_string()))
-        }
-        _ => value,
-    }
-}
-
-/// A literal takes the type of what it is compared with: a name has a greatest length, and `1.50` is `1.5`.
-pub fn as_compared(written: Option<&NodeEnum>, value: Value, other: &Value) -> Value {
-    let is_same = match written.and_then(|tree| node_as!(tree, AConst)?.val.as_ref()) {
-        Some(Val::Sval(text)) => matches!(other, Value::Text(name) if **name == *names::truncate(&text.sval)),
-        // Longer numbers would lose digits.
-        Some(Val::Fval(text)) if text.fval.len() > f64::DIGITS as usize => false,
-        Some(Val::Fval(_) | Val::Ival(_)) => number(other).is_some() && number(other) == number(&value),
-        _ => false,
-    };
-    if is_same { other.clone() } else { value }
 }
 
 /// A type as its OID compares: a defined one is its object.

@@ -264,6 +264,9 @@ fn boolean_test(test: pg::BoolTestType, value: Value) -> Value {
 /// `GREATEST` and `LEAST`, which change nothing when applied again with the same bounds.
 fn extreme(which: pg::MinMaxOp, mut values: Vec<Value>) -> Value {
     values.retain(|value| *value != Value::Null);
+    if which == pg::MinMaxOp::IsLeast {
+        wind_back_clock(&mut values);
+    }
     let wanted = if which == pg::MinMaxOp::IsLeast { std::cmp::Ordering::Less } else { std::cmp::Ordering::Greater };
     let pick = |best: Value, next: Value| match compare(&next, &best) {
         Some(order) => {
@@ -277,4 +280,15 @@ fn extreme(which: pg::MinMaxOp, mut values: Vec<Value>) -> Value {
         None => super::repeatable::repeatable(which.as_str_name(), &best, &[next]),
     };
     values.into_iter().reduce(pick).unwrap_or(Value::Null)
+}
+
+/// The clock only goes forward, so beside what an earlier run read from it, a later reading is no lower bound.
+fn wind_back_clock(values: &mut [Value]) {
+    values.sort_by_key(|value| value.symbol().epoch);
+    let earliest = values.iter().map(|value| value.symbol().epoch).find(|&epoch| epoch > 0);
+    for value in values {
+        if let (Value::Symbol(symbol @ Symbol { random: false, .. }), Some(epoch)) = (value, earliest) {
+            symbol.epoch = symbol.epoch.min(epoch);
+        }
+    }
 }

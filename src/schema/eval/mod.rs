@@ -12,14 +12,16 @@ mod functions;
 mod json;
 mod json_operands;
 mod operators;
+mod precision;
 mod query;
 mod repeatable;
 mod sources;
 mod strings;
 
 pub use binding::{Binding, Cells};
-pub use casts::{array_items, parse_boolean, rounded};
+pub use casts::{array_items, parse_boolean};
 pub use operators::equals;
+pub use precision::rounded;
 pub use sources::conjuncts;
 
 use super::model::{Id, Name, Origin, Row, Symbol, Value};

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::casts::as_compared;
+use super::precision::as_compared;
 use super::repeatable::repeatable;
 use super::strings::{bounded, like};
 use crate::schema::model::{Kind, Symbol, Value, digest, known_ends};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::drift::finding;
 use super::keys::Key;
 use super::triggers::{INSERT, Timing};
-use super::{MAX_ROWS, Target, is_earlier};
+use super::{MAX_ROWS, Target};
 use crate::schema::eval::{Binding, Cells, Presence, Rows, Truth, Tuple};
 use crate::schema::model::{Id, Origin, Row, Sample, Symbol, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
@@ -157,8 +157,7 @@ impl Run<'_, '_> {
             if !self.is_covered(target, key, &row)? {
                 continue;
             }
-            let is_twin = |other: &Arc<Row>| key.index.columns.iter().all(|&id| other.get(id).is_same(&row.get(id)));
-            let Some(at) = sample.rows.iter().position(|other| is_twin(other) && !is_earlier(other)) else {
+            let Some(at) = self.find_twin(target, key, &row, &sample.rows)? else {
                 // The first run's copy of this row may be one of those that were left out.
                 if sample.overflowed
                     && self.is_rerun()

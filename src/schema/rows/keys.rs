@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::drift::finding;
-use super::{MAX_ROWS, Target, contents};
+use super::{MAX_ROWS, Target, contents, is_earlier};
 use crate::schema::Drift;
 use crate::schema::eval::{Binding, Cells, Truth, equals};
 use crate::schema::model::{ConstraintKind, Id, Index, Kind, Row, Value};
 use crate::schema::run::{Outcome, Run};
-use crate::sql::ast::{each_as, pg};
+use crate::sql::ast::{each_as, node_as, pg};
 
 /// A unique index, and whether `ON CONFLICT` covers it.
 pub(super) struct Key {
@@ -73,6 +73,41 @@ impl Run<'_, '_> {
         let Some(predicate) = &key.index.predicate else { return Ok(true) };
         let holds = self.seeing(&[target.bind(row)], |run| run.test_text(predicate))?;
         Ok(holds != Truth::False)
+    }
+
+    /// The place of a row that the migration wrote, and that has the same key.
+    pub(super) fn find_twin(
+        &mut self,
+        target: &Target,
+        key: &Key,
+        row: &Arc<Row>,
+        rows: &[Arc<Row>],
+    ) -> Outcome<Option<usize>> {
+        let written = || rows.iter().enumerate().filter(|(_, other)| !is_earlier(other));
+        let is_copy = |other: &Row| key.index.columns.iter().all(|&id| other.get(id).is_same(&row.get(id)));
+        if let Some((at, _)) = written().find(|(_, other)| is_copy(other)) {
+            return Ok(Some(at));
+        }
+        // Other values can still give the same `lower(name)`. Only a rerun meets them, once the first has changed its row.
+        let statement = key.index.statement.as_ref().filter(|_| self.is_rerun());
+        let tree = statement.and_then(|text| crate::sql::parse(text).ok()?.pop()?.tree);
+        let Some(create) = tree.as_ref().and_then(|tree| node_as!(tree, IndexStmt)) else { return Ok(None) };
+        let mut key_of = |row: &Arc<Row>| {
+            self.seeing(&[target.bind(row)], |run| {
+                let part = |part: &pg::IndexElem| match run.model.column(target.table, &part.name) {
+                    Some(column) => Ok(row.get(column)),
+                    None => run.value(&part.expr),
+                };
+                each_as!(create.index_params, IndexElem).map(|it| &**it).map(part).collect::<Outcome<Vec<_>>>()
+            })
+        };
+        let wanted = key_of(row)?;
+        for (at, other) in written().filter(|_| !wanted.contains(&Value::Null)) {
+            if key_of(other)?.iter().zip(&wanted).all(|(held, wanted)| held.is_same(wanted)) {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
     }
 
     /// Holds a row against `NOT NULL` and the migration's own checks. Of an update, only what it changes counts.

@@ -188,6 +188,7 @@ impl Run<'_, '_> {
             let message = format!("{} is a part of {}", self.model.label(part), self.model.label(whole));
             self.refuse("2BP01", Cause::Blocked, message)?;
         }
+        self.refuse_if_inherited(targets)?;
         let removal = self.model.removal(targets);
         if let (false, Some(&target), Some(&blocker)) = (cascade, targets.first(), removal.blockers.first()) {
             let (target, blocker) = (self.model.label(target), self.model.label(blocker));
