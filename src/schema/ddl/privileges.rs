@@ -7,7 +7,7 @@ use crate::sql::ast::{self, each_as, pg};
 
 const GRANTED: &str = "granted";
 const GRANTABLE: &str = "grantable";
-/// Of a privilege that everyone has at first.
+/// Of a privilege that everyone, or the owner, has at first.
 const REVOKED: &str = "revoked";
 
 impl Run<'_, '_> {
@@ -83,6 +83,11 @@ impl Run<'_, '_> {
         }
     }
 
+    /// A new owner has every privilege, so what it was granted no longer shows.
+    pub(super) fn absorb_grants(&mut self, id: Id, owner: Id) {
+        self.update_entry(entry(id, Some(owner)), |privileges| privileges.properties.clear());
+    }
+
     fn grant_targets(&mut self, kind: Kind, grant: &pg::GrantStmt) -> Outcome<Vec<Id>> {
         let in_schemas = grant.targtype() == pg::GrantTargetType::AclTargetAllInSchema;
         let named = if in_schemas { Kind::Schema } else { kind };
@@ -104,9 +109,11 @@ impl Run<'_, '_> {
 
     fn change_privileges(&mut self, blank: Object, kind: Kind, privileges: &[&str], grant: &pg::GrantStmt) {
         let is_public = blank.signature.first().is_some_and(|role| role.definition().is_none());
+        let role = blank.signature.first().and_then(DataType::definition);
+        let is_owner = blank.kind == Kind::Privilege && role.is_some() && role == self.model.owner_of(blank.parent);
         self.update_entry(blank, |entry| {
             for &privilege in privileges {
-                let is_free = is_public && is_free(kind, privilege);
+                let is_free = is_owner || is_public && is_free(kind, privilege);
                 let state = match (grant.is_grant, grant.grant_option, entry.property(privilege)) {
                     (true, true, _) | (true, false, Some(GRANTABLE)) => Some(GRANTABLE),
                     (true, false, _) => (!is_free).then_some(GRANTED),

@@ -91,6 +91,9 @@ impl Run<'_, '_> {
     /// What the migration's own role owns has no link to it.
     pub fn set_owner(&mut self, id: Id, role: Id) {
         let link = (self.model[role].name != self.session.user).then_some(Use { on: role, link: Link::Owner });
+        if link.is_some() && self.model.owner_of(id) != Some(role) {
+            self.absorb_grants(id, role);
+        }
         self.model.edit(id, |object| {
             object.uses.retain(|used| used.link != Link::Owner);
             object.uses.extend(link);

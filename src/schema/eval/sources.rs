@@ -141,7 +141,7 @@ impl Run<'_, '_> {
                 match (cte, self.scope().relation(name), Catalog::named(name)) {
                     (Some((_, rows)), ..) => Some(computed(rows.clone())),
                     (_, _, Some(catalog)) => Some(self.scan_catalog(catalog, &alias, hints)),
-                    (_, Some(relation), _) if !Scope::is_system_relation(name) => self.scan_relation(relation),
+                    (_, Some(relation), _) if !Scope::is_system_relation(name) => self.scan_relation(relation, name),
                     _ => None,
                 }
             }
@@ -175,7 +175,7 @@ impl Run<'_, '_> {
         Ok(Some(Rows { names, rows: rows.collect() }))
     }
 
-    fn scan_relation(&mut self, relation: Id) -> Option<Vec<(Cells, Presence)>> {
+    fn scan_relation(&mut self, relation: Id, name: &pg::RangeVar) -> Option<Vec<(Cells, Presence)>> {
         match self.model[relation].kind {
             Kind::View | Kind::ForeignTable => return None,
             Kind::Sequence => {
@@ -186,9 +186,23 @@ impl Run<'_, '_> {
         }
         self.evaluation.last_scanned = Some(relation);
         let sample = self.sample(relation);
-        let with_presence = |row: &Arc<Row>| (Cells::Table(relation, Arc::clone(row)), Presence::of(relation, row));
+        let in_table = |table: Id, row: &Arc<Row>| (Cells::Table(table, Arc::clone(row)), Presence::of(table, row));
         let unlisted = sample.overflowed.then(|| Arc::new(Row::earlier()));
-        Some(sample.rows.iter().chain(&unlisted).map(with_presence).collect())
+        let mut rows: Vec<_> = sample.rows.iter().chain(&unlisted).map(|row| in_table(relation, row)).collect();
+        for table in self.relatives(relation, name) {
+            rows.extend(self.written_rows(table).iter().map(|row| in_table(table, row)));
+        }
+        if self.is_under_policies(relation) {
+            self.unknown(format!("policies decide which rows of {} it sees", self.model.label(relation)));
+        }
+        Some(rows)
+    }
+
+    /// The migration's own role is taken to bypass row security. One that it switches to is not.
+    fn is_under_policies(&self, table: Id) -> bool {
+        let has = |property| self.model[table].property(property).is_some();
+        let is_owner = || self.model.owner_of(table).is_some_and(|role| self.model[role].name == self.session.role);
+        self.session.role != self.session.user && has("row security") && (has("forced row security") || !is_owner())
     }
 }
 

@@ -46,6 +46,11 @@ impl Model {
         self[part].uses.iter().find(|used| used.link == Link::Internal).map(|used| used.on)
     }
 
+    /// `None` for the migration's own role.
+    pub fn owner_of(&self, id: Id) -> Option<Id> {
+        self[id].uses.iter().find(|used| used.link == Link::Owner).map(|used| used.on)
+    }
+
     /// The sequence that a serial or identity column owns.
     pub fn sequence_of(&self, column: Id) -> Option<Id> {
         self.users_of_kind(column, Kind::Sequence).next()

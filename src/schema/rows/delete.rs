@@ -6,8 +6,8 @@ use super::batches::batch_of;
 use super::triggers::{DELETE, TRUNCATE, Timing};
 use super::update::Effect;
 use super::{Target, is_earlier};
-use crate::schema::eval::{Cells, Presence, Rows, Tuple};
-use crate::schema::model::{Id, Kind, Origin, Row, Sample};
+use crate::schema::eval::{Presence, Rows, Tuple};
+use crate::schema::model::{Id, Kind, Origin, Row, Sample, Value};
 use crate::schema::run::{Certainty, Outcome, Run};
 use crate::schema::{Cause, Failure};
 use crate::sql::ast::{each_as, pg};
@@ -17,18 +17,14 @@ impl Run<'_, '_> {
         let Some(target) = self.target(&delete.relation) else { return Ok(Rows::default()) };
         self.report_batch(target.table, batch_of(&delete.relation, &delete.where_clause));
         let mut removed = Vec::new();
-        for table in self.model.with_descendants(target.table) {
+        for table in delete.relation.iter().flat_map(|name| self.reached(target.table, name)).collect::<Vec<_>>() {
             let matching = |run: &mut Self| run.matching(&delete.using_clause, &delete.where_clause);
             removed.extend(self.delete_rows(&Target { table, ..target }, &matching)?);
         }
-        // Rows that were inserted through a partitioned table are held there, though they lie in its partitions.
-        let parents = self.model[target.table].table().map(|table| table.parents.clone()).unwrap_or_default();
-        for table in parents.into_iter().filter(|&parent| self.model.is_partitioned(parent)).collect::<Vec<_>>() {
-            let matching = |run: &mut Self| match run.evaluation.bindings.last().map(|row| &row.cells) {
-                Some(Cells::Table(_, row)) if !is_earlier(row) => {
-                    run.matching(&delete.using_clause, &delete.where_clause)
-                }
-                _ => Ok(Err(Effect::None)),
+        for table in self.holders_above(target.table) {
+            let matching = |run: &mut Self| match run.sees_written_row() {
+                true => run.matching(&delete.using_clause, &delete.where_clause),
+                false => Ok(Err(Effect::None)),
             };
             removed.extend(self.delete_rows(&Target { table, ..target }, &matching)?);
         }
@@ -37,8 +33,11 @@ impl Run<'_, '_> {
     }
 
     pub fn truncate(&mut self, truncate: &pg::TruncateStmt) -> Outcome {
-        let named = self.require_relations(each_as!(truncate.relations, RangeVar))?;
-        let mut tables: Vec<Id> = named.into_iter().flat_map(|table| self.model.with_descendants(table)).collect();
+        let mut tables = Vec::new();
+        for name in each_as!(truncate.relations, RangeVar) {
+            let named = self.require_relations([name])?;
+            tables.extend(named.into_iter().flat_map(|table| self.reached(table, name)));
+        }
         let mut next = 0;
         while let Some(&table) = tables.get(next) {
             next += 1;
@@ -56,6 +55,7 @@ impl Run<'_, '_> {
                 tables.extend((!tables.contains(&referrer)).then_some(referrer));
             }
             self.store(table, Sample { deleted_at: Some((self.step(), false)), ..Sample::default() });
+            self.empty_partition(table);
             self.fire(table, Timing::Statement, TRUNCATE, None, None);
             let sequences = self.model.columns(table).filter_map(|column| self.model.sequence_of(column));
             sequences
@@ -149,6 +149,15 @@ impl Run<'_, '_> {
             if actions.ends_with('c') && !gone.is_empty() {
                 self.store(child, Sample { deleted_at: Some((self.step(), false)), ..sample });
                 gone.iter().try_for_each(|row| self.cascade(child, row))?;
+            } else if actions.ends_with(['n', 'd']) && !gone.is_empty() {
+                let value = if actions.ends_with('n') { Value::Null } else { self.default_for(column) };
+                for mut row in gone {
+                    let orphan = Arc::make_mut(&mut row);
+                    orphan.set(column, value.clone());
+                    orphan.updated_at.push((column, self.step()));
+                    sample.rows.push(row);
+                }
+                self.store(child, sample);
             }
         }
         Ok(())

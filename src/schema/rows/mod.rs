@@ -6,6 +6,7 @@
 mod batches;
 mod delete;
 mod drift;
+mod family;
 mod insert;
 mod keys;
 mod large_objects;

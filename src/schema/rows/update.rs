@@ -38,14 +38,19 @@ enum Side {
 impl Run<'_, '_> {
     pub fn update(&mut self, update: &pg::UpdateStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&update.relation) else { return Ok(Rows::default()) };
-        let touched =
-            self.rewrite(&target, true, &|run| match run.matching(&update.from_clause, &update.where_clause)? {
-                Ok(tuple) => {
-                    let pinned = run.pinned(&update.where_clause);
-                    run.seeing(&[pinned], |run| run.assigned(target.table, &update.target_list, tuple))
-                }
-                Err(effect) => Ok(effect),
-            })?;
+        let effect = |run: &mut Self, table: Id| match run.matching(&update.from_clause, &update.where_clause)? {
+            Ok(tuple) => {
+                let pinned = run.pinned(&update.where_clause);
+                run.seeing(&[pinned], |run| run.assigned(table, &update.target_list, tuple))
+            }
+            Err(effect) => Ok(effect),
+        };
+        let mut touched = self.rewrite(&target, true, &|run| effect(run, target.table))?;
+        for table in update.relation.as_ref().map(|name| self.relatives(target.table, name)).unwrap_or_default() {
+            let on_written =
+                |run: &mut Self| if run.sees_written_row() { effect(run, table) } else { Ok(Effect::None) };
+            touched.extend(self.rewrite(&Target { table, ..target }, true, &on_written)?);
+        }
         self.fire(target.table, Timing::Statement, UPDATE, None, None);
         let assigns =
             |node: &NodeEnum| each_as!(update.target_list, ResTarget).any(|set| column_name(node) == Some(&set.name));

@@ -196,6 +196,7 @@ impl Run<'_, '_> {
             // Going on as if it had cascaded keeps one mistake from being reported many times.
             self.attempt(|run| run.refuse("2BP01", Cause::Blocked, message))?;
         }
+        targets.iter().for_each(|&target| self.empty_partition(target));
         self.remove(&removal.all);
         targets.iter().for_each(|&target| self.doubt_users_of(target));
         Ok(())

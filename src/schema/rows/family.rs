@@ -1,0 +1,70 @@
+//! A written row is held in the table that its statement named, though partitions and inheritance show it in others.
+
+use std::sync::Arc;
+
+use super::is_earlier;
+use crate::schema::eval::Cells;
+use crate::schema::model::{Id, Row, Sample};
+use crate::schema::run::Run;
+use crate::sql::ast::pg;
+
+/// Of partitions within partitions. SQL that PostgreSQL would refuse can make a ring of them.
+const MAX_LEVELS: usize = 16;
+
+impl Run<'_, '_> {
+    /// The table, and without `ONLY` those under it.
+    pub(super) fn reached(&self, table: Id, name: &pg::RangeVar) -> Vec<Id> {
+        if name.inh { self.model.with_descendants(table) } else { vec![table] }
+    }
+
+    /// The other tables that hold written rows which a statement on this one sees.
+    pub fn relatives(&mut self, table: Id, name: &pg::RangeVar) -> Vec<Id> {
+        let below = self.reached(table, name).into_iter().skip(1).filter(|&id| !self.written_rows(id).is_empty());
+        let below: Vec<Id> = below.collect();
+        [below, self.holders_above(table)].concat()
+    }
+
+    pub fn written_rows(&self, table: Id) -> Vec<Arc<Row>> {
+        self.sample(table).rows.iter().filter(|row| !is_earlier(row)).cloned().collect()
+    }
+
+    /// Whether the row in sight is one that the migration wrote.
+    pub(super) fn sees_written_row(&self) -> bool {
+        matches!(self.evaluation.bindings.last().map(|row| &row.cells), Some(Cells::Table(_, row)) if !is_earlier(row))
+    }
+
+    /// A dropped or truncated partition takes along the rows that came through its parents.
+    pub fn empty_partition(&mut self, partition: Id) {
+        for table in self.written_through(partition) {
+            // A migration that makes the whole table resets all its partitions alike.
+            if !self.is_new(table) {
+                self.doubt_placement(table, partition);
+            }
+            let mut sample = Sample::clone(&self.sample(table));
+            sample.rows.retain(|row| is_earlier(row));
+            self.store(table, Sample { deleted_at: Some((self.step(), false)), ..sample });
+        }
+    }
+
+    /// The tables above a partition whose written rows are taken to lie in it.
+    pub(super) fn holders_above(&mut self, partition: Id) -> Vec<Id> {
+        let holders = self.written_through(partition);
+        holders.iter().for_each(|&table| self.doubt_placement(table, partition));
+        holders
+    }
+
+    fn written_through(&self, partition: Id) -> Vec<Id> {
+        let model = &*self.model;
+        let parent_of = |&id: &Id| model[id].table()?.parents.first().copied().filter(|&it| model.is_partitioned(it));
+        let above = std::iter::successors(parent_of(&partition), parent_of).take(MAX_LEVELS);
+        above.filter(|&table| !self.written_rows(table).is_empty()).collect()
+    }
+
+    /// Rows are not routed by their keys.
+    fn doubt_placement(&mut self, table: Id, partition: Id) {
+        let leaves = self.model.with_descendants(table).into_iter().filter(|&id| !self.model.is_partitioned(id));
+        if leaves.count() > 1 {
+            self.unknown(format!("it matters which of its rows lie in {}", self.model.label(partition)));
+        }
+    }
+}
