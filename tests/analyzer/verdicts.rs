@@ -132,3 +132,10 @@ fn a_date_column_keeps_no_time_of_day() {
     assert_eq!(issues(history, "update t set day = now();"), []);
     assert_eq!(issues(history, "update t set at = now();")[0].0, "non_idempotent_update");
 }
+
+#[test]
+fn a_database_that_turns_read_only_is_not_passed() {
+    let migration =
+        "create table if not exists t (); alter database :DATABASE_NAME set default_transaction_read_only = on;";
+    assert_eq!(Sandbox::graphile(&[], migration).data(&["analyze"])["idempotency"]["verdict"], "unknown");
+}

@@ -4,7 +4,7 @@ use crate::rules::draft::{Draft, per_statement};
 use crate::rules::losses::Loss;
 use crate::rules::rule::{Category, Check, Example, Rule};
 use crate::rules::view::End;
-use crate::schema::{ConstraintKind, Id, Kind, Model, Object};
+use crate::schema::{ConstraintKind, Id, Kind, Object};
 use crate::sql::Span;
 
 const HISTORY: &str = "\
@@ -43,8 +43,10 @@ fn check(end: &End) -> Vec<Draft> {
             && before.and_then(|it| it.property("replica identity")) != now.property("replica identity")
     };
     let by_setting = end.blamed(end.altered().filter(is_switched).map(|(id, ..)| id));
-    let is_stuck =
-        |&(_, table): &(Span, Id)| !model[table].dropped && !has_identity(model, table) && is_published(model, table);
+    let may_be_published = |table: Id| model[table].assumed || model.publications_of(table).next().is_some();
+    let is_stuck = |&(_, table): &(Span, Id)| {
+        !model[table].dropped && !model.has_replica_identity(table) && may_be_published(table)
+    };
     per_statement(by_drop.chain(by_setting).filter(is_stuck), |span, tables| {
         let message = format!(
             "This leaves {} published with no replica identity, so updates and deletes fail",
@@ -56,22 +58,4 @@ fn check(end: &End) -> Vec<Draft> {
             "Add another primary key, or set REPLICA IDENTITY FULL or USING INDEX, in this migration.",
         ))
     })
-}
-
-fn has_identity(model: &Model, table: Id) -> bool {
-    match model[table].property("replica identity") {
-        None => model[table].assumed || model.primary_key(table).is_some(),
-        Some("i") => model.indexes(table).any(|index| model[index].property("replica identity").is_some()),
-        Some(setting) => setting == "f",
-    }
-}
-
-/// A table that the history does not know may be in any publication.
-fn is_published(model: &Model, table: Id) -> bool {
-    let is_member = |id: Id| model.users(id).any(|user| model[user].kind == Kind::Member);
-    let takes_all = |publication: Id| model[publication].property("all tables").is_some();
-    model[table].assumed
-        || is_member(table)
-        || is_member(model[table].parent)
-        || model.children_of_kind(Id::ROOT, Kind::Publication).any(takes_all)
 }

@@ -70,6 +70,10 @@ impl Run<'_, '_> {
     fn check_state(&mut self, id: Id, action: &pg::AlterTableCmd) -> Outcome {
         let Some(column) = self.model[id].column() else { return Ok(()) };
         let is_key = |key: Id| self.model[key].constraint().is_some_and(|key| key.columns.contains(&id));
+        let identifies_rows = |index: Id| {
+            let index = &self.model[index];
+            index.property("replica identity").is_some() && index.index().is_some_and(|it| it.columns.contains(&id))
+        };
         let (sqlstate, problem) = match action.subtype() {
             A::AtAddIdentity if column.identity => ("55000", "is already an identity column"),
             A::AtAddIdentity if self.model.default_of(id).is_some() => ("55000", "already has a default"),
@@ -81,6 +85,9 @@ impl Run<'_, '_> {
             A::AtColumnDefault if column.generated => ("42601", "is now a generated column"),
             A::AtDropNotNull if self.model.primary_key(self.model[id].parent).is_some_and(is_key) => {
                 ("42P16", "is now in the primary key")
+            }
+            A::AtDropNotNull if self.model.indexes(self.model[id].parent).any(identifies_rows) => {
+                ("42P16", "is now in the replica identity")
             }
             _ => return Ok(()),
         };

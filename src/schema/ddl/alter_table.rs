@@ -42,6 +42,13 @@ impl Run<'_, '_> {
         ) {
             self.refuse_view(table)?;
         }
+        if self.evaluation.unchecked.contains(&table) {
+            self.unknown(format!(
+                "{} cannot be altered while a deferred key has rows to check",
+                self.model.label(table)
+            ));
+        }
+        self.check_logging(table, action.subtype())?;
         match action.subtype() {
             A::AtAddConstraint => {
                 node_as!(&action.def, Constraint).map_or(Ok(()), |new| self.add_constraint(table, (new, None)))
@@ -75,6 +82,25 @@ impl Run<'_, '_> {
             _ if self.set_table_property(table, action) => Ok(()),
             _ => self.column_action(table, action),
         }
+    }
+
+    /// A logged table cannot refer to an unlogged one.
+    fn check_logging(&mut self, table: Id, action: A) -> Outcome {
+        let model = &*self.model;
+        let is_logged = |id: Id| model[id].property("unlogged").is_none();
+        let target_of = |key: Id| model[key].constraint()?.references;
+        let other = match action {
+            A::AtSetUnLogged if is_logged(table) => {
+                let keys = model.users_of_kind(table, Kind::Constraint).filter(|&key| target_of(key) == Some(table));
+                keys.map(|key| model[key].parent).find(|&id| id != table && is_logged(id))
+            }
+            A::AtSetLogged if !is_logged(table) => {
+                model.children(table).filter_map(target_of).find(|&id| id != table && !is_logged(id))
+            }
+            _ => None,
+        };
+        let Some(other) = other else { return Ok(()) };
+        self.refuse("42P16", Cause::Blocked, format!("a foreign key now ties it to {}", self.model.label(other)))
     }
 
     pub(super) fn drop_constraint(&mut self, table: Id, name: &str, if_exists: bool, cascade: bool) -> Outcome {

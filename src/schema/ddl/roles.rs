@@ -1,6 +1,7 @@
 //! Roles, their memberships and settings, and what they own.
 
 use super::cascades;
+use crate::schema::eval::parse_boolean;
 use crate::schema::model::{DataType, Id, Kind, Link, Object, Use};
 use crate::schema::resolve::Address;
 use crate::schema::run::{Guard, Outcome, Run};
@@ -27,6 +28,13 @@ impl Run<'_, '_> {
     pub fn store_setting(&mut self, address: &Address, set: &Option<pg::VariableSetStmt>) -> Outcome {
         let (id, Some(set)) = (self.require(address)?, set) else { return Ok(()) };
         let value = self.setting_value(set);
+        let is_on = value.as_deref().and_then(parse_boolean) == Some(true);
+        if is_on
+            && set.name == "default_transaction_read_only"
+            && (address.kind == Kind::Database || address.name == self.session.user)
+        {
+            self.unknown("a rerun starts in a read-only transaction");
+        }
         self.model.edit(id, |object| match set.kind() {
             pg::VariableSetKind::VarResetAll => object.properties.retain(|(key, _)| !key.starts_with("setting ")),
             _ => object.set(&format!("setting {}", set.name.to_lowercase()), value.as_deref()),
@@ -86,6 +94,11 @@ impl Run<'_, '_> {
     pub(super) fn give_to(&mut self, id: Id, role: &pg::RoleSpec) -> Outcome {
         self.require_roles([role])?.into_iter().flatten().for_each(|role| self.set_owner(id, role));
         Ok(())
+    }
+
+    /// Whether the role that the migration has switched to owns an object.
+    pub fn acts_as_owner(&self, id: Id) -> bool {
+        self.model.owner_of(id).is_some_and(|role| self.model[role].name == self.session.role)
     }
 
     /// What the migration's own role owns has no link to it.

@@ -65,6 +65,10 @@ impl Run<'_, '_> {
                 }
             }
         }
+        let greatest = self.model[sequence].property("maxvalue").and_then(|bound| bound.parse::<i64>().ok());
+        if greatest.zip(self.position(sequence).integer()).is_some_and(|(greatest, position)| position > greatest) {
+            self.no_longer("22023", format!("{} is now past this MAXVALUE", self.model.label(sequence)))?;
+        }
         Ok(())
     }
 }

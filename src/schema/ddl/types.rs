@@ -1,11 +1,11 @@
 //! Enums, composite and range types, and domains.
 
 use super::{cascades, set_options};
-use crate::schema::model::{Detail, Id, Kind, Name, Object, Use};
+use crate::schema::model::{DefaultValue, Detail, Id, Kind, Name, Object, Use, VOLATILE_DEFAULT};
 use crate::schema::resolve::{Address, fingerprint};
 use crate::schema::run::{Guard, Outcome, Run};
 use crate::schema::{Cause, Idiom};
-use crate::sql::ast::{self, AsTree, each_as, node_as, pg};
+use crate::sql::ast::{self, AsTree, NodeEnum, each_as, node_as, pg};
 
 impl Run<'_, '_> {
     pub fn create_enum(&mut self, create: &pg::CreateEnumStmt) -> Outcome {
@@ -86,18 +86,26 @@ impl Run<'_, '_> {
             "C" => return node_as!(&alter.def, Constraint).map_or(Ok(()), |new| self.constrain_domain(domain, new)),
             "X" => return self.drop_constraint(domain, &alter.name, alter.missing_ok, cascades(alter.behavior())),
             "V" => return self.validate_constraint(domain, &alter.name),
-            "T" => ("default", alter.def.tree().map(|tree| fingerprint([tree]))),
+            "T" => ("default", alter.def.tree().map(|tree| self.domain_default(tree))),
             subtype => ("not null", (subtype == "O").then(String::new)),
         };
         self.model.edit(domain, |domain| domain.set(key, value.as_deref()));
         Ok(())
     }
 
+    fn domain_default(&self, expression: &NodeEnum) -> String {
+        let is_fixed =
+            matches!(self.scope().default_value(expression), DefaultValue::Constant(_) | DefaultValue::Stable);
+        format!("{}{}", if is_fixed { "" } else { VOLATILE_DEFAULT }, fingerprint([expression]))
+    }
+
     fn constrain_domain(&mut self, domain: Id, constraint: &pg::Constraint) -> Outcome {
         let (key, value) = match constraint.contype() {
             pg::ConstrType::ConstrCheck => return self.add_check(domain, constraint),
             pg::ConstrType::ConstrNotnull => ("not null", String::new()),
-            pg::ConstrType::ConstrDefault => ("default", fingerprint(constraint.raw_expr.tree())),
+            pg::ConstrType::ConstrDefault => {
+                ("default", constraint.raw_expr.tree().map(|tree| self.domain_default(tree)).unwrap_or_default())
+            }
             _ => return Ok(()),
         };
         self.model.edit(domain, |domain| domain.set(key, Some(&value)));

@@ -48,6 +48,8 @@ pub struct Evaluation {
     draws: i64,
     /// The sequences that this run has moved, the latest last.
     pub drawn_from: Vec<Id>,
+    /// The tables with new rows that a deferred foreign key has yet to check.
+    pub unchecked: rustc_hash::FxHashSet<Id>,
     /// The result of the present expression is not used, so its calls are made for their effects.
     pub for_effect: bool,
     pattern: Option<(String, Option<regex::Regex>)>,

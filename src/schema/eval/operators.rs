@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Cells;
-use super::precision::as_compared;
+use super::precision::{as_compared, canonical};
 use super::repeatable::repeatable;
 use super::strings::{bounded, like};
 use crate::schema::model::{Kind, Symbol, Value, digest, known_ends};
@@ -27,8 +27,11 @@ impl Run<'_, '_> {
         let right =
             if listed.is_empty() { operand(operation.rexpr.tree())? } else { Value::Array(listed.as_slice().into()) };
         let left = if compares { as_compared(operation.lexpr.tree(), left, &right) } else { left };
-        let ignores_case = compares && operation.kind() != K::AexprNullif && self.ignores_case(operation);
-        let (left, right) = if ignores_case { (lowered(left), lowered(right)) } else { (left, right) };
+        let compared_type = (compares && operation.kind() != K::AexprNullif).then(|| self.compared_type(operation));
+        let (left, right) = match compared_type.flatten() {
+            Some(name) => (canonical(left, name), canonical(right, name)),
+            None => (left, right),
+        };
         if operation.kind() == K::AexprOp
             && let Some(result) = self.json_operation(operation, &left, &right)
         {
@@ -63,17 +66,14 @@ impl Run<'_, '_> {
         })
     }
 
-    /// Whether an operand is a column whose type takes upper and lower case for the same.
-    fn ignores_case(&self, comparison: &pg::AExpr) -> bool {
-        let type_of = |name: &str| {
-            let column = self.evaluation.bindings.iter().rev().find_map(|binding| match binding.cells {
-                Cells::Table(table, _) => self.model.column(table, name),
-                _ => None,
-            });
-            self.model[column?].data_type()?.scalar_name()
-        };
-        let mut columns = [&comparison.lexpr, &comparison.rexpr].into_iter().filter_map(column_name);
-        columns.any(|name| matches!(type_of(name), Some("citext" | "uuid")))
+    /// The type of an operand that is a table's column.
+    fn compared_type(&self, comparison: &pg::AExpr) -> Option<&str> {
+        let name = [&comparison.lexpr, &comparison.rexpr].into_iter().find_map(column_name)?;
+        let column = self.evaluation.bindings.iter().rev().find_map(|binding| match binding.cells {
+            Cells::Table(table, _) => self.model.column(table, name),
+            _ => None,
+        });
+        self.model[column?].data_type()?.scalar_name()
     }
 
     pub(super) fn binary(&mut self, operator: &str, left: &Value, right: &Value) -> Value {
@@ -138,13 +138,6 @@ impl Run<'_, '_> {
         let ((start, _), wanted) = (known_ends(text), pattern.split(['%', '_', '\\']).next()?);
         let starts_otherwise = operator == "~~" && !start.starts_with(wanted) && !wanted.starts_with(start);
         (found || subject.is_known() || starts_otherwise).then_some(Value::Bool(found))
-    }
-}
-
-fn lowered(value: Value) -> Value {
-    match &value {
-        Value::Array(items) => Value::Array(items.iter().cloned().map(lowered).collect()),
-        _ => value.known_text().map(|text| Value::text(&text.to_lowercase())).unwrap_or(value),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a value loses in a type that has no room for all of it.
+//! What a type keeps of a value: its precision, and not its spelling.
 
 use super::operators::number;
 use crate::names;
@@ -39,6 +39,23 @@ pub fn as_compared(written: Option<&NodeEnum>, value: Value, other: &Value) -> V
         _ => false,
     };
     if is_same { other.clone() } else { value }
+}
+
+/// One spelling for all the texts that a type takes for the same value.
+pub fn canonical(value: Value, type_name: &str) -> Value {
+    let respelt = match (type_name, &value) {
+        ("citext" | "uuid" | "jsonb", Value::Array(items)) => {
+            return Value::Array(items.iter().map(|item| canonical(item.clone(), type_name)).collect());
+        }
+        ("citext" | "uuid", _) => value.known_text().map(str::to_lowercase),
+        ("jsonb", _) => value.known_text().and_then(|text| {
+            let mut json: serde_json::Value = serde_json::from_str(text).ok()?;
+            json.sort_all_objects();
+            Some(json.to_string())
+        }),
+        _ => None,
+    };
+    respelt.map_or(value, |text| Value::text(&text))
 }
 
 /// The date of a timestamp that is past midnight.

@@ -201,8 +201,9 @@ impl Run<'_, '_> {
     /// The migration's own role is taken to bypass row security. One that it switches to is not.
     fn is_under_policies(&self, table: Id) -> bool {
         let has = |property| self.model[table].property(property).is_some();
-        let is_owner = || self.model.owner_of(table).is_some_and(|role| self.model[role].name == self.session.role);
-        self.session.role != self.session.user && has("row security") && (has("forced row security") || !is_owner())
+        self.session.role != self.session.user
+            && has("row security")
+            && (has("forced row security") || !self.acts_as_owner(table))
     }
 }
 

@@ -25,6 +25,8 @@ pub use value::{JsonKeys, Symbol, Value};
 pub const SOURCE_TEXT: &str = "statement";
 /// Starts a property whose expression holds the literal `'now'`.
 pub const FROZEN_CLOCK: &str = "frozen at";
+/// Starts the default of a domain that gives another value each time.
+pub const VOLATILE_DEFAULT: &str = "volatile ";
 pub const TEMPORARY_SCHEMA: &str = "pg_temp";
 
 /// A hash that is the same in every process, and good enough to stand for what it hashes.

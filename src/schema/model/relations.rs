@@ -46,6 +46,21 @@ impl Model {
         self[part].uses.iter().find(|used| used.link == Link::Internal).map(|used| used.on)
     }
 
+    pub fn has_replica_identity(&self, table: Id) -> bool {
+        match self[table].property("replica identity") {
+            None => self[table].assumed || self.primary_key(table).is_some(),
+            Some("i") => self.indexes(table).any(|index| self[index].property("replica identity").is_some()),
+            Some(setting) => setting == "f",
+        }
+    }
+
+    pub fn publications_of(&self, table: Id) -> impl Iterator<Item = Id> {
+        let members = [table, self[table].parent].into_iter().flat_map(|id| self.users_of_kind(id, Kind::Member));
+        let listing = members.map(|member| self[member].parent).filter(|&id| self[id].kind == Kind::Publication);
+        let takes_all = |&id: &Id| self[id].property("all tables").is_some();
+        listing.chain(self.children_of_kind(Id::ROOT, Kind::Publication).filter(takes_all))
+    }
+
     /// `None` for the migration's own role.
     pub fn owner_of(&self, id: Id) -> Option<Id> {
         self[id].uses.iter().find(|used| used.link == Link::Owner).map(|used| used.on)

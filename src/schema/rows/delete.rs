@@ -15,6 +15,7 @@ use crate::sql::ast::{each_as, pg};
 impl Run<'_, '_> {
     pub fn delete(&mut self, delete: &pg::DeleteStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&delete.relation) else { return Ok(Rows::default()) };
+        self.check_replica_identity(target.table)?;
         self.report_batch(target.table, batch_of(&delete.relation, &delete.where_clause));
         let mut removed = Vec::new();
         for table in delete.relation.iter().flat_map(|name| self.reached(target.table, name)).collect::<Vec<_>>() {

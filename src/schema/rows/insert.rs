@@ -25,6 +25,10 @@ impl Run<'_, '_> {
             self.no_longer("42601", message)?;
         }
         columns.truncate(source.names.len());
+        if insert.r#override() == pg::OverridingKind::OverridingUserValue {
+            let is_identity = |id: &mut Id| self.model[*id].column().is_some_and(|column| column.identity);
+            columns.iter_mut().for_each(|column| _ = column.take_if(is_identity));
+        }
         if self.is_rerun()
             && self.sample(target.table).overflowed
             && self.guards_itself(&target, &columns, &source, insert)?
@@ -137,6 +141,11 @@ impl Run<'_, '_> {
             if !row.cells.iter().any(|(id, _)| *id == column) {
                 row.cells.push((column, self.default_for(column)));
             }
+        }
+        for column in self.model.columns(table).filter(|&id| self.model[id].column().is_some_and(|it| it.generated)) {
+            let sources = self.model[column].uses.iter().filter(|used| self.model[used.on].parent == table);
+            let inputs: Vec<Value> = sources.map(|used| row.get(used.on)).collect();
+            row.set(column, self.as_stored(column, Value::derived(&self.model[column].name, &inputs)));
         }
         row
     }

@@ -17,6 +17,7 @@ pub(super) struct Key {
     pub is_arbiter: bool,
     /// The statement lists all its columns, so that none comes from a default.
     pub is_given: bool,
+    pub is_exclusion: bool,
 }
 
 impl Run<'_, '_> {
@@ -44,7 +45,15 @@ impl Run<'_, '_> {
                 _ => true,
             };
             let is_given = index.columns.iter().all(|&column| inserted.contains(&Some(column)));
-            Some(Key { name: self.model.label(id), index, is_given, is_arbiter: on_conflict.is_some() && is_named })
+            let constraint = self.model.whole_of(id).and_then(|whole| self.model[whole].constraint());
+            let is_exclusion = constraint.is_some_and(|constraint| constraint.kind == ConstraintKind::Exclusion);
+            Some(Key {
+                name: self.model.label(id),
+                index,
+                is_given,
+                is_exclusion,
+                is_arbiter: on_conflict.is_some() && is_named,
+            })
         };
         let mut keys: Vec<Key> = self.model.indexes(table).filter_map(key).collect();
         // The first run shows that the arbiter exists, even where the model lacks it.
@@ -58,7 +67,7 @@ impl Run<'_, '_> {
             }
             let columns = named.unwrap_or_else(|| inserted.iter().flatten().copied().collect());
             let index = Index { columns, ..Index::default() };
-            keys.push(Key { name: String::new(), index, is_arbiter: true, is_given: true });
+            keys.push(Key { name: String::new(), index, is_arbiter: true, is_given: true, is_exclusion: false });
         }
         keys.sort_by_key(|key| !key.is_arbiter);
         Ok(keys)
@@ -68,6 +77,10 @@ impl Run<'_, '_> {
     pub(super) fn is_covered(&mut self, target: &Target, key: &Key, row: &Arc<Row>) -> Outcome<bool> {
         let has_null = key.index.columns.iter().any(|&id| row.get(id) == Value::Null);
         if key.index.columns.is_empty() || has_null && !key.index.nulls_equal && !key.index.has_expressions {
+            return Ok(false);
+        }
+        // An empty range overlaps nothing, not even itself.
+        if key.is_exclusion && key.index.columns.iter().any(|&id| row.get(id).known_text() == Some("empty")) {
             return Ok(false);
         }
         let Some(predicate) = &key.index.predicate else { return Ok(true) };
@@ -131,6 +144,19 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    /// A published table takes an update or a delete, even of no rows, only if it has a replica identity.
+    pub(super) fn check_replica_identity(&mut self, table: Id) -> Outcome {
+        let model = &*self.model;
+        let is_sent =
+            !model.is_partitioned(table) && !model.is_temporary(table) && model[table].property("unlogged").is_none();
+        let sends_all =
+            |publication: Id| model[publication].properties.iter().all(|(key, _)| !key.ends_with("publish"));
+        if !is_sent || model.has_replica_identity(table) || !model.publications_of(table).any(sends_all) {
+            return Ok(());
+        }
+        self.no_longer("55000", format!("{} is now published, and has no replica identity", self.model.label(table)))
+    }
+
     /// Holds the rows that the migration wrote against a check that is being added.
     pub fn validate_rows(&mut self, constraint: Id) -> Outcome {
         let table = self.model[constraint].parent;
@@ -142,6 +168,10 @@ impl Run<'_, '_> {
     pub(super) fn check_references(&mut self, table: Id, row: &Arc<Row>) -> Outcome {
         for id in self.model.children_of_kind(table, Kind::Constraint).filter(|_| self.is_rerun()).collect::<Vec<_>>() {
             let object = &self.model[id];
+            // The first run wrote its rows before it had the key.
+            if object.property("deferrable") == Some("deferred") && self.is_new(id) && !self.started.precedes(id) {
+                self.evaluation.unchecked.insert(table);
+            }
             let Some((&[column], Some(parent))) = object.constraint().map(|key| (&key.columns[..], key.references))
             else {
                 continue;

@@ -17,7 +17,9 @@ mod update;
 use std::sync::Arc;
 
 use super::eval::{Binding, Cells, rounded};
-use super::model::{DefaultValue, Detail, Id, Kind, Link, Mark, Model, Object, Origin, Row, Sample, Symbol, Value};
+use super::model::{
+    DefaultValue, Detail, Id, Kind, Link, Mark, Model, Object, Origin, Row, Sample, Symbol, VOLATILE_DEFAULT, Value,
+};
 use super::run::{Outcome, Run};
 use crate::sql::ast::{NodeEnum, pg};
 
@@ -159,8 +161,17 @@ impl Run<'_, '_> {
             },
             (Some(Detail::Default(DefaultValue::Clock)), _) => self.as_stored(column, self.clock()),
             (Some(Detail::Default(DefaultValue::Random)), _) => self.random(),
-            (None, None) if !is(|column| column.generated) => Value::Null,
+            (None, None) if !is(|column| column.generated) => self.default_of_domain(column),
             _ => written(Value::derived("computed", &[Value::Text(self.model[column].name.clone())])),
+        }
+    }
+
+    fn default_of_domain(&mut self, column: Id) -> Value {
+        let domain = self.model[column].data_type().filter(|it| !it.array).and_then(|it| it.definition());
+        match domain.and_then(|domain| self.model[domain].property("default")) {
+            Some(default) if default.starts_with(VOLATILE_DEFAULT) => self.random(),
+            Some(default) => written(Value::doubtful(default, &[])),
+            None => Value::Null,
         }
     }
 

@@ -38,6 +38,7 @@ enum Side {
 impl Run<'_, '_> {
     pub fn update(&mut self, update: &pg::UpdateStmt) -> Outcome<Rows> {
         let Some(target) = self.target(&update.relation) else { return Ok(Rows::default()) };
+        self.check_replica_identity(target.table)?;
         let effect = |run: &mut Self, table: Id| match run.matching(&update.from_clause, &update.where_clause)? {
             Ok(tuple) => {
                 let pinned = run.pinned(&update.where_clause);
