@@ -80,13 +80,14 @@ impl<'m> Judge<'m> {
     fn is_left_to_triggers(self, change: &DataChange) -> bool {
         let DataChange::Rows { table, .. } = change else { return false };
         let columns: Vec<String> = change.columns().into_iter().filter_map(last_part).collect();
+        let table = last_part(table);
         let mut is_assigned = false;
         statements(self.text, &mut |code| {
             let assigns =
                 |at: usize| code.has_at(at + 1, &["="]) && code.name(at).is_some_and(|it| columns.contains(&it));
             is_assigned |= code.routine.is_none()
                 && code.after_each(&["set|,"]).any(assigns)
-                && (0..code.tokens.len()).any(|at| code.name(at) == last_part(table));
+                && (0..code.tokens.len()).any(|at| code.name(at) == table);
         });
         !is_assigned
     }

@@ -2,9 +2,8 @@
 
 use super::tables::{collation_of, constraints_of, including};
 use super::{cascades, set_options};
-use crate::schema::model::{ConstraintKind, DataType, Id, Kind, Object, Use};
-
 use crate::schema::Cause;
+use crate::schema::model::{ConstraintKind, DataType, Id, Kind, Object, Use};
 use crate::schema::run::{Claim, Guard, Outcome, Run};
 use crate::sql::ast::pg::AlterTableType as A;
 use crate::sql::ast::{self, AsTree, node_as, pg};

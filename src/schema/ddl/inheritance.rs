@@ -97,7 +97,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    /// An inherited part can be dropped, renamed or given another type only together with its source.
+    /// An inherited part can be dropped or given another type only together with its source.
     pub fn refuse_if_inherited(&mut self, parts: &[Id]) -> Outcome {
         let is_alone = |&&part: &&Id| {
             let sources = self.sources_of(part);

@@ -15,7 +15,6 @@ mod rare;
 mod roles;
 mod routines;
 mod sequences;
-
 mod tables;
 mod types;
 mod views;

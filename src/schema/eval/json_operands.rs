@@ -63,7 +63,7 @@ impl Run<'_, '_> {
         }
     }
 
-    fn column_in_sight(&self, written: &impl AsTree) -> Option<Id> {
+    pub(super) fn column_in_sight(&self, written: &impl AsTree) -> Option<Id> {
         let name = column_name(written)?;
         self.evaluation.bindings.iter().rev().find_map(|binding| match binding.cells {
             Cells::Table(table, _) => self.model.column(table, name),

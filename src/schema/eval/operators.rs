@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use super::Cells;
 use super::precision::{as_compared, canonical};
 use super::repeatable::repeatable;
 use super::strings::{bounded, like};
@@ -68,12 +67,8 @@ impl Run<'_, '_> {
 
     /// The type of an operand that is a table's column.
     fn compared_type(&self, comparison: &pg::AExpr) -> Option<&str> {
-        let name = [&comparison.lexpr, &comparison.rexpr].into_iter().find_map(column_name)?;
-        let column = self.evaluation.bindings.iter().rev().find_map(|binding| match binding.cells {
-            Cells::Table(table, _) => self.model.column(table, name),
-            _ => None,
-        });
-        self.model[column?].data_type()?.scalar_name()
+        let operand = [&comparison.lexpr, &comparison.rexpr].into_iter().find(|&side| column_name(side).is_some())?;
+        self.model[self.column_in_sight(operand)?].data_type()?.scalar_name()
     }
 
     pub(super) fn binary(&mut self, operator: &str, left: &Value, right: &Value) -> Value {
